@@ -1,0 +1,45 @@
+/* Shared by the store's own files. */
+#pragma once
+
+#include "daemon/store/slots.h"
+#include "daemon/store/store.h"
+
+typedef struct {
+    char magic[8];
+    uint32_t version;
+    PackId next_pack;
+    uint64_t generation;
+    char id[16];
+    uint8_t secret[192];
+} StoreHeader;
+
+struct Store {
+    PageSource source;
+    char *directory;
+    char *packs_directory;
+    uint64_t reserve;
+    int header_fd;
+    GThreadPool *warmer;
+    gint garbage;
+
+    GMutex header_lock;
+    StoreHeader header;
+
+    GMutex lock;
+    GHashTable *open_packs; /* PackId -> Pack, a bounded cache */
+    GHashTable *unfinished; /* the PackIds of checkpoints being written */
+    GHashTable *held;       /* the Checkpoint objects that exist */
+    SlotSet *verified;      /* for a map node, this covers all beneath it */
+
+    GMutex collection_lock;
+    GHashTable *swept; /* PackId -> live slots at the last sweep */
+};
+
+char *store_pack_path(const Store *store, PackId id);
+
+/* Collection leaves the pack alone until store_finish_pack. */
+PackId store_begin_pack(Store *store);
+void store_finish_pack(Store *store, PackId id);
+
+/* Brings a pack into the page cache, in the background. */
+void store_warm_pack(Store *store, PackId id);

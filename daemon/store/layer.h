@@ -1,0 +1,18 @@
+/* A layer holds a guest's disk writes since a checkpoint, in two files.
+ *
+ * The pages file has dense slots, like a pack, and becomes one at the commit. The log says which
+ * disk pages lie in which slots, and which were trimmed. A record is written only once its data
+ * is durable, so every record that can be read is true. */
+#pragma once
+
+#include "daemon/store/page.h"
+
+/* The pack number in a log's extents. Their slots are those of the pages file. */
+#define LAYER_PACK UINT32_MAX
+
+/* Writes `extents` as the records from number `first` on. Not synced. */
+bool layer_log_write(int log, uint64_t first, const Extent *extents, size_t count);
+
+/* The extents in order, up to the first torn record. The writer may be hostile: the log is refused
+ * unless its slots are dense and its pages lie within `disk_pages`. */
+GArray *layer_log_read(int log, uint64_t disk_pages, uint64_t *slots, GError **error);

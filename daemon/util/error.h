@@ -1,0 +1,41 @@
+/* The one error domain. Its codes are those of the REST API, so an error travels unchanged. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define CAIRN_ERROR cairn_error_quark()
+GQuark cairn_error_quark(void);
+
+typedef enum {
+    ERROR_INTERNAL,
+    ERROR_BAD_REQUEST,
+    ERROR_INVALID_REQUEST,
+    ERROR_UNAUTHORIZED,
+    ERROR_FORBIDDEN,
+    ERROR_TOKEN_SCOPE,
+    ERROR_NOT_FOUND,
+    ERROR_INVALID_STATE,
+    ERROR_NAME_TAKEN,
+    ERROR_LIMIT_REACHED,
+    ERROR_CONCURRENCY_LIMIT,
+    ERROR_NODE_FULL,
+    ERROR_TOO_LARGE,
+    ERROR_NODE,
+    ERROR_NO_CAPACITY,
+    ERROR_STORAGE_FULL,
+} ErrorCode;
+
+void error_set_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+static inline bool failed(void)
+{
+    return false;
+}
+
+/* Both set `error` and give false. A full disk becomes ERROR_STORAGE_FULL. */
+#define fail(error, code, ...) (g_set_error(error, CAIRN_ERROR, code, __VA_ARGS__), failed())
+#define fail_errno(error, ...) (error_set_errno(error, __VA_ARGS__), failed())
+
+/* For a failure that has no caller to go to: logs `*error`, if set, and clears it. */
+void error_log(GError **error, const char *doing);

@@ -1,0 +1,39 @@
+#include "daemon/util/fault.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+static const char *fault_file;
+
+void fault_watch(const char *path)
+{
+    fault_file = path;
+}
+
+bool fault_point(const char *name, GError **error)
+{
+    if (!fault_file)
+        return true;
+
+    static GMutex mutex;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mutex);
+    g_autofree char *order = NULL;
+    if (!g_file_get_contents(fault_file, &order, NULL, NULL))
+        return true;
+
+    char *action;
+    guint64 count = g_ascii_strtoull(order, &action, 10);
+    g_strstrip(action);
+    if (count > 1) {
+        g_autofree char *next = g_strdup_printf("%" G_GUINT64_FORMAT " %s", count - 1, action);
+        return g_file_set_contents(fault_file, next, -1, error);
+    }
+
+    unlink(fault_file);
+    g_message("fault at %s: %s", name, action);
+    if (g_str_equal(action, "kill"))
+        kill(getpid(), SIGKILL);
+    errno = g_str_equal(action, "enospc") ? ENOSPC : EIO;
+    return fail_errno(error, "fault at %s", name);
+}
