@@ -1,0 +1,167 @@
+#include "daemon/helpers/ram/tracker.h"
+
+#include "daemon/helpers/ram/protocol.h"
+#include "daemon/util/bitmap.h"
+#include "daemon/util/io.h"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The interface of Linux 6.7, which Debian 12's headers lack. */
+#define FEATURE_WP_UNPOPULATED (1 << 13)
+#define FEATURE_WP_ASYNC (1 << 15)
+enum {
+    SCAN_PROTECT_MATCHES = 1,
+    SCAN_REQUIRE_ASYNC = 2
+};
+enum {
+    IS_WRITTEN = 2,
+    IS_FILE = 4,
+    IS_PRESENT = 8,
+    IS_SWAPPED = 16,
+    IS_ZERO_PAGE = 32
+};
+typedef struct {
+    uint64_t start, end, categories;
+} Region;
+typedef struct {
+    uint64_t size, flags, start, end, walk_end, regions, n_regions, max_pages;
+    uint64_t inverted, all_of, any_of, reported;
+} ScanRequest;
+#define IOCTL_PAGEMAP_SCAN _IOWR('f', 16, ScanRequest)
+
+#define ENTRY_PRESENT (UINT64_C(1) << 63)
+#define ENTRY_SWAPPED (UINT64_C(1) << 62)
+#define ENTRY_FILE (UINT64_C(1) << 61)
+
+/* Stepping over this many pages costs about as much as one more system call. */
+#define CHEAP_GAP_BYTES (64 * RAM_PAGE_BYTES)
+#define BATCH 2048
+
+bool tracker_open(Tracker *tracker, void *ram, uint64_t pages, bool exact)
+{
+    *tracker = (Tracker){ ram, pages, open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC), -1 };
+    if (exact) {
+        struct uffdio_api api = { UFFD_API, FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED, 0 };
+        tracker->userfault = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+        if (tracker->userfault < 0 || ioctl(tracker->userfault, UFFDIO_API, &api) < 0)
+            return false;
+    }
+    return tracker->pagemap >= 0 && tracker_watch(tracker);
+}
+
+bool tracker_watch(const Tracker *tracker)
+{
+    uint64_t bytes = tracker->pages * RAM_PAGE_BYTES;
+    struct uffdio_register range = { .range = { (uintptr_t)tracker->ram, bytes },
+                                     .mode = UFFDIO_REGISTER_MODE_WP };
+    /* One write to a huge page would count as 512. Fails only where there are none. */
+    madvise(tracker->ram, bytes, MADV_NOHUGEPAGE);
+    return madvise(tracker->ram, bytes, MADV_DONTDUMP) == 0 &&
+           (tracker->userfault < 0 || ioctl(tracker->userfault, UFFDIO_REGISTER, &range) == 0);
+}
+
+/* Scans from `request->start` until `regions` is full, and moves the start on. */
+static int scan_batch(const Tracker *tracker, ScanRequest *request, Region *regions)
+{
+    request->size = sizeof *request;
+    request->flags |= SCAN_REQUIRE_ASYNC;
+    request->regions = (uintptr_t)regions;
+    request->n_regions = BATCH;
+    request->reported = IS_WRITTEN;
+    int count = ioctl(tracker->pagemap, IOCTL_PAGEMAP_SCAN, request);
+    request->start = count == BATCH ? request->walk_end : request->end;
+    return count;
+}
+
+static bool scan_private(const Tracker *tracker, uint64_t start, uint64_t end, bool rearm,
+                         uint64_t *bitmap)
+{
+    ScanRequest request = { .flags = rearm ? SCAN_PROTECT_MATCHES : 0,
+                            .start = start,
+                            .end = end,
+                            .inverted = IS_FILE | IS_ZERO_PAGE,
+                            .all_of = IS_WRITTEN | IS_FILE | IS_ZERO_PAGE,
+                            .any_of = IS_PRESENT | IS_SWAPPED };
+    while (request.start < end) {
+        Region regions[BATCH];
+        int count = scan_batch(tracker, &request, regions);
+        if (count < 0)
+            return false;
+        for (int i = 0; i < count; i++)
+            bitmap_fill(bitmap, (regions[i].start - (uintptr_t)tracker->ram) / RAM_PAGE_BYTES,
+                        (regions[i].end - regions[i].start) / RAM_PAGE_BYTES, true);
+    }
+    return true;
+}
+
+/* Asking only "unprotected?" takes a fast path in the kernel that never looks at the pages
+ * themselves, so the full question is put only where that one says yes. */
+static bool scan_exact(const Tracker *tracker, bool rearm, uint64_t *bitmap)
+{
+    ScanRequest request = { .start = (uintptr_t)tracker->ram,
+                            .end = (uintptr_t)tracker->ram + tracker->pages * RAM_PAGE_BYTES,
+                            .all_of = IS_WRITTEN };
+    while (request.start < request.end) {
+        Region regions[BATCH];
+        int count = scan_batch(tracker, &request, regions);
+        if (count < 0)
+            return false;
+        for (int first = 0, last = 0; first < count; first = ++last) {
+            while (last + 1 < count &&
+                   regions[last + 1].start - regions[last].end < CHEAP_GAP_BYTES)
+                last++;
+            if (!scan_private(tracker, regions[first].start, regions[last].end, rearm, bitmap))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool scan_pagemap(const Tracker *tracker, uint64_t *bitmap)
+{
+    uint64_t origin = (uintptr_t)tracker->ram / RAM_PAGE_BYTES;
+    for (uint64_t page = 0; page < tracker->pages; page += BATCH) {
+        uint64_t entries[BATCH];
+        uint64_t count = tracker->pages - page < BATCH ? tracker->pages - page : BATCH;
+        if (!io_read_at(tracker->pagemap, entries, count * sizeof *entries,
+                        (origin + page) * sizeof *entries))
+            return false;
+        for (uint64_t i = 0; i < count; i++)
+            if (entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED) && !(entries[i] & ENTRY_FILE))
+                bitmap_fill(bitmap, page + i, 1, true);
+    }
+    return true;
+}
+
+bool tracker_scan(const Tracker *tracker, bool rearm, uint64_t *bitmap)
+{
+    return tracker->userfault >= 0 ? scan_exact(tracker, rearm, bitmap)
+                                   : scan_pagemap(tracker, bitmap);
+}
+
+bool tracker_exact_works(void)
+{
+    char *page =
+        mmap(NULL, RAM_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return false;
+
+    Tracker tracker;
+    bool works = tracker_open(&tracker, page, 1, true);
+    for (int round = 0; works && round < 3; round++) {
+        uint64_t written = 0;
+        bool writes = round != 1;
+        if (writes)
+            *(volatile char *)page = 1;
+        works = tracker_scan(&tracker, true, &written) && written == writes;
+    }
+    fd_close(&tracker.pagemap);
+    fd_close(&tracker.userfault);
+    munmap(page, RAM_PAGE_BYTES);
+    return works;
+}

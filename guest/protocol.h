@@ -1,0 +1,101 @@
+/* The protocol between the daemon and the guest agent, over one virtio-serial port.
+ *
+ * A frame is a FrameHeader, a payload and the byte FRAME_END. Zero bytes between frames mean
+ * nothing. A snapshot, a rewind or a restart can cut the byte stream anywhere, so SYNC, READY and
+ * HELLO each follow FRAME_MAX_BYTES of zeros: those finish any cut frame with a wrong last byte,
+ * which drops it, and the reader is in step again without guessing.
+ *
+ * SYNC starts a conversation. The agent lets go of all streams, and the daemon ignores everything
+ * until the READY that repeats its nonce.
+ *
+ * Agents are frozen into snapshots, so nothing here may change; later versions only add. */
+#pragma once
+
+#include <stdint.h>
+
+#define AGENT_VERSION 1
+
+#define FRAME_START 0xca
+#define FRAME_END 0x1e
+#define FRAME_MAX_BYTES 32768
+#define FRAME_MAX_PAYLOAD (FRAME_MAX_BYTES - sizeof(FrameHeader) - 1)
+
+/* The bytes that either side may send on a stream ahead of the other's CREDIT. */
+#define STREAM_WINDOW (UINT32_C(512) * 1024)
+#define MAX_STREAMS 256
+#define MAX_COMMAND_BYTES (UINT32_C(1024) * 1024)
+
+typedef struct {
+    uint8_t start;
+    uint8_t type;
+    uint16_t size;
+    uint32_t stream;
+} FrameHeader;
+
+typedef enum {
+    /* From the daemon */
+    FRAME_SYNC = 1, /* SyncMessage */
+    FRAME_FREEZE,   /* freeze the workload, reply FROZEN, then send nothing */
+    FRAME_THAW,     /* int64_t: the time, in microseconds */
+    FRAME_COMMAND,  /* part of: the directory, arguments and environment, each ending in NUL */
+    FRAME_RUN,      /* RunMessage */
+    FRAME_STDIN,    /* bytes; none for the end of input */
+    FRAME_SIGNAL,   /* uint32_t, for the process group */
+    FRAME_RESIZE,   /* TerminalSize */
+    FRAME_KILL,     /* kill the process group and forget the stream */
+
+    /* Both ways */
+    FRAME_CREDIT = 32, /* uint32_t: bytes consumed */
+
+    /* From the agent */
+    FRAME_HELLO = 64, /* the guest has booted */
+    FRAME_READY,      /* ReadyMessage */
+    FRAME_FROZEN,     /* repeats the stream field of FREEZE */
+    FRAME_STDOUT,
+    FRAME_STDERR,
+    FRAME_EXIT, /* ExitMessage; ends the stream */
+} FrameType;
+
+typedef struct {
+    uint64_t nonce;
+    int64_t time_us;
+    uint8_t entropy[64];
+    char hostname[64];
+    char machine_id[40];
+} SyncMessage;
+
+typedef struct {
+    uint64_t nonce;
+    uint32_t version;
+    uint32_t has_resume_hooks;
+    char boot_failure[128];
+} ReadyMessage;
+
+typedef enum {
+    PROGRAM_ARGV,
+    PROGRAM_SHELL, /* one argument, for a login shell; none for an interactive one */
+    PROGRAM_RESUME_HOOKS,
+} Program;
+
+typedef struct {
+    uint16_t rows;
+    uint16_t columns;
+} TerminalSize;
+
+typedef struct {
+    uint32_t program;
+    uint32_t n_arguments;
+    TerminalSize terminal; /* zero for pipes */
+} RunMessage;
+
+typedef enum {
+    EXIT_RAN,
+    EXIT_NO_DIRECTORY, /* `status` is an errno for these two */
+    EXIT_NOT_STARTED,
+} ExitKind;
+
+typedef struct {
+    uint32_t kind;
+    int32_t status; /* as from wait(2) */
+    uint32_t oom_killed;
+} ExitMessage;
