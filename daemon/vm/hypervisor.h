@@ -1,0 +1,50 @@
+/* The connection to libvirt, and what all VMs share. Lives as long as the process. */
+#pragma once
+
+#include "daemon/store/checkpoint.h"
+#include "daemon/vm/host.h"
+#include "daemon/vm/machine.h"
+
+#include <libvirt/libvirt.h>
+
+typedef struct {
+    const Config *config;
+    Store *store;
+    Host host;
+    virConnectPtr libvirt;
+    char machine_type[64];
+    char *build; /* changes with QEMU and with the helpers */
+    bool rewinds_in_place;
+
+    char *prefix;      /* of our domains' names */
+    char *runtime_dir; /* sockets and scratch files; gone after the host restarts */
+    char *vms_dir;
+    char *layers_dir;
+    char *ram_helper; /* copies that QEMU's and nbdkit's users can read */
+    char *disk_plugin;
+
+    GThreadPool *chores;
+    GAsyncQueue *launch_turns;
+    GMutex lock;
+    GHashTable *uids;
+} Hypervisor;
+
+/* Call before any thread starts. */
+Hypervisor *hypervisor_open(const Config *config, Store *store, const char *store_id,
+                            GError **error);
+
+/* Finishes the chores. If no domain is left, also removes the runtime directory. */
+void hypervisor_close(Hypervisor *hypervisor);
+
+/* The machine that this host would build today. */
+Machine hypervisor_machine(const Hypervisor *hypervisor, MachineSize size, const char *boot);
+
+/* Makes sure, changing nothing, that a checkpoint is intact and that this host can run it. */
+bool hypervisor_prepare(Hypervisor *hypervisor, const Checkpoint *checkpoint, Machine *machine,
+                        GError **error);
+char *hypervisor_boot_file(const Hypervisor *hypervisor, const Machine *machine, Part part);
+
+/* Runs slow cleaning up in the background. */
+void hypervisor_defer(Hypervisor *hypervisor, GDestroyNotify chore, gpointer data);
+
+#define fail_libvirt(error, what) fail(error, ERROR_NODE, "%s: %s", what, virGetLastErrorMessage())

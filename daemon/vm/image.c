@@ -1,0 +1,177 @@
+#include "daemon/vm/image.h"
+
+#include "daemon/store/writer.h"
+#include "daemon/util/files.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define BUILDER "build-image"
+#define AGENT "cairn-agent"
+#define BATCH_PAGES 256
+
+static char *digest_program(const Config *config, const char *name, const char *salt,
+                            GError **error)
+{
+    g_autofree char *path = g_build_filename(config->program_dir, name, NULL);
+    g_autoptr(GBytes) program = file_map(path, error);
+    if (!program)
+        return NULL;
+    return g_compute_hmac_for_data(G_CHECKSUM_SHA256, (const guchar *)salt, strlen(salt),
+                                   g_bytes_get_data(program, NULL), g_bytes_get_size(program));
+}
+
+char *image_fingerprint(const Config *config, GError **error)
+{
+    g_autofree char *recipe = digest_program(config, BUILDER, config->image_packages, error);
+    return recipe ? digest_program(config, AGENT, recipe, error) : NULL;
+}
+
+static void unblock_signals(gpointer unused)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static bool run_builder(const Config *config, const char *output, ImageProgress report,
+                        void *context, GError **error)
+{
+    g_autofree char *builder = g_build_filename(config->program_dir, BUILDER, NULL);
+    char *arguments[] = { builder, (char *)output, config->image_packages, NULL };
+    GPid pid;
+    int progress;
+    if (!g_spawn_async_with_pipes(NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD, unblock_signals,
+                                  NULL, &pid, NULL, &progress, NULL, error))
+        return false;
+
+    g_autoptr(GString) complaints = g_string_new(NULL);
+    FILE *lines = fdopen(progress, "r");
+    for (char line[256]; fgets(line, sizeof line, lines);) {
+        report(context, g_strchomp(line));
+        if (!complaints->len && (g_str_has_prefix(line, "E: ")))
+            g_string_printf(complaints, ": %s", line + strlen("E: "));
+    }
+    fclose(lines);
+
+    int status = -1;
+    waitpid(pid, &status, 0);
+    return status == 0 || fail(error, ERROR_NODE, "cannot build the default image%s (see the log)",
+                               complaints->str);
+}
+
+static char *ensure_built(const Config *config, ImageProgress report, void *context, GError **error)
+{
+    g_autofree char *recipe = digest_program(config, BUILDER, config->image_packages, error);
+    g_autofree char *images = g_build_filename(config->cache_dir, "images", NULL);
+    auto_fd int lock =
+        recipe && directory_ensure(images, 0755, error) ? file_open(images, O_RDONLY, error) : -1;
+    if (lock < 0)
+        return NULL;
+
+    /* Other daemons of this user share the cache. */
+    g_autofree char *output = g_strdup_printf("%s/%.16s", images, recipe);
+    if (!g_file_test(output, G_FILE_TEST_EXISTS) && flock(lock, LOCK_EX) == 0 &&
+        !g_file_test(output, G_FILE_TEST_EXISTS) &&
+        !run_builder(config, output, report, context, error))
+        return NULL;
+    return g_steal_pointer(&output);
+}
+
+static la_ssize_t append_bytes(struct archive *archive, void *bytes, const void *data, size_t size)
+{
+    g_byte_array_append(bytes, data, (guint)size);
+    return (la_ssize_t)size;
+}
+
+/* With no `source`, adds a directory. */
+static bool add_entry(struct archive *archive, const char *name, const char *source, GError **error)
+{
+    g_autoptr(GBytes) contents = source ? file_map(source, error) : g_bytes_new_static("", 0);
+    if (!contents)
+        return false;
+
+    gsize size;
+    const void *data = g_bytes_get_data(contents, &size);
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_mode(entry, (source ? AE_IFREG : AE_IFDIR) | 0755);
+    archive_entry_set_size(entry, (la_int64_t)size);
+    bool added = archive_write_header(archive, entry) == ARCHIVE_OK &&
+                 archive_write_data(archive, data, size) == (la_ssize_t)size;
+    archive_entry_free(entry);
+    return added || fail(error, ERROR_INTERNAL, "cannot add %s to the initramfs", name);
+}
+
+static GBytes *make_initramfs(const Config *config, const char *image, GError **error)
+{
+    g_autofree char *agent = g_build_filename(config->program_dir, AGENT, NULL);
+    g_autofree char *modules_dir = g_build_filename(image, "modules", NULL);
+    g_auto(GStrv) modules = directory_list(modules_dir, error);
+    if (!modules)
+        return NULL;
+
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    struct archive *archive = archive_write_new();
+    archive_write_set_format_cpio_newc(archive);
+    archive_write_open2(archive, bytes, NULL, append_bytes, NULL, NULL);
+    bool made =
+        add_entry(archive, "init", agent, error) && add_entry(archive, "modules", NULL, error);
+    for (char **module = modules; made && *module; module++) {
+        g_autofree char *name = g_build_filename("modules", *module, NULL);
+        g_autofree char *source = g_build_filename(image, name, NULL);
+        made = add_entry(archive, name, source, error);
+    }
+    archive_write_free(archive);
+    return made ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes)) : NULL;
+}
+
+static bool put_disk(CheckpointWriter *writer, const char *path, GError **error)
+{
+    auto_fd int fd = file_open(path, O_RDONLY, error);
+    if (fd < 0)
+        return false;
+
+    uint64_t size = (uint64_t)lseek(fd, 0, SEEK_END);
+    writer_set_size(writer, PART_DISK, size);
+    g_autofree char *batch = g_malloc(BATCH_PAGES * PAGE_BYTES);
+    for (off_t at = 0; (at = lseek(fd, at, SEEK_DATA)) >= 0; at += BATCH_PAGES * PAGE_BYTES) {
+        at -= at % (off_t)PAGE_BYTES;
+        uint64_t count = MIN((size - at) / PAGE_BYTES, BATCH_PAGES);
+        if (!io_read_at(fd, batch, count * PAGE_BYTES, at))
+            return fail_errno(error, "cannot read %s", path);
+        if (!writer_put_pages(writer, PART_DISK, at / PAGE_BYTES, count, batch, error))
+            return false;
+    }
+    return errno == ENXIO || fail_errno(error, "cannot read %s", path);
+}
+
+Checkpoint *image_import(Hypervisor *hypervisor, ImageProgress report, void *context,
+                         GError **error)
+{
+    g_autofree char *image = ensure_built(hypervisor->config, report, context, error);
+    if (!image)
+        return NULL;
+
+    report(context, "Copying the image into the store");
+    g_autofree char *kernel_path = g_build_filename(image, "kernel", NULL);
+    g_autofree char *disk_path = g_build_filename(image, "root.ext4", NULL);
+    g_autoptr(GBytes) kernel = file_map(kernel_path, error);
+    g_autoptr(GBytes) initrd = kernel ? make_initramfs(hypervisor->config, image, error) : NULL;
+    g_autoptr(CheckpointWriter) writer = initrd ? writer_new(hypervisor->store, NULL, error) : NULL;
+    if (!writer || !writer_put_bytes(writer, PART_KERNEL, kernel, error) ||
+        !writer_put_bytes(writer, PART_INITRD, initrd, error) ||
+        !put_disk(writer, disk_path, error))
+        return NULL;
+
+    g_autofree char *boot = g_compute_hmac_for_bytes(G_CHECKSUM_SHA256, initrd, kernel);
+    Machine machine = hypervisor_machine(hypervisor, (MachineSize){ 0 }, boot);
+    g_autofree char *description = machine_describe(&machine, false);
+    return writer_finish(writer, description, NULL, error);
+}

@@ -1,0 +1,134 @@
+/* A VM's layers are the files NAME.NUMBER.pages and NAME.NUMBER.log, numbered without gaps. The log
+ * is made last, and a layer exists if its log does. */
+#include "daemon/helpers/disk/protocol.h"
+#include "daemon/util/files.h"
+#include "daemon/vm/internal.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+G_STATIC_ASSERT(G_N_ELEMENTS(((NewLayer *)NULL)->fds) == DISK_FD_COUNT);
+
+static char *layer_path(const Hypervisor *hypervisor, const VmRecord *record, uint64_t number,
+                        const char *kind)
+{
+    return g_strdup_printf("%s/%s.%" PRIu64 ".%s", hypervisor->layers_dir, record->name, number,
+                           kind);
+}
+
+NewLayer *layer_create(Vm *vm, GError **error)
+{
+    g_autofree char *pages = layer_path(vm->hypervisor, &vm->record, vm->next_layer, "pages");
+    g_autofree char *log = layer_path(vm->hypervisor, &vm->record, vm->next_layer, "log");
+    g_autoptr(NewLayer) layer = g_new(NewLayer, 1);
+    *layer = (NewLayer){ { -1, -1, -1 } };
+
+    /* The files may be there already, empty, from an operation that failed. */
+    int *fds = layer->fds;
+    if ((fds[DISK_FD_WRITE_PAGES] = file_open(pages, O_WRONLY | O_CREAT, error)) < 0 ||
+        (fds[DISK_FD_READ_PAGES] = file_open(pages, O_RDONLY, error)) < 0 ||
+        (fds[DISK_FD_LOG] = file_open(log, O_WRONLY | O_CREAT, error)) < 0 ||
+        !directory_sync(vm->hypervisor->layers_dir, error))
+        return NULL;
+    return g_steal_pointer(&layer);
+}
+
+static void close_fds(NewLayer *layer)
+{
+    for (int i = 0; i < DISK_FD_COUNT; i++)
+        fd_close(&layer->fds[i]);
+}
+
+void layer_close(NewLayer *layer)
+{
+    close_fds(layer);
+    g_free(layer);
+}
+
+bool layer_begin(Vm *vm, NewLayer *layer, GError **error)
+{
+    /* Without an answer the plugin may still have taken it, so the number is spent either way. */
+    Call call = { .operation = DISK_NEXT_LAYER,
+                  .argument = vm->next_layer++,
+                  .fds = layer->fds,
+                  .n_fds = DISK_FD_COUNT };
+    bool begun = link_call(vm->disk, &call, NULL, 0, error);
+    close_fds(layer);
+    return begun;
+}
+
+uint64_t layers_end(const Hypervisor *hypervisor, const VmRecord *record)
+{
+    for (uint64_t number = record->first_layer;; number++) {
+        g_autofree char *log = layer_path(hypervisor, record, number, "log");
+        if (!g_file_test(log, G_FILE_TEST_EXISTS))
+            return number;
+    }
+}
+
+bool layers_apply(const Hypervisor *hypervisor, const VmRecord *record, uint64_t end,
+                  CheckpointWriter *writer, GError **error)
+{
+    for (uint64_t number = record->first_layer; number < end; number++) {
+        g_autofree char *pages = layer_path(hypervisor, record, number, "pages");
+        g_autofree char *log = layer_path(hypervisor, record, number, "log");
+        if (!writer_put_layer(writer, pages, log, error))
+            return false;
+    }
+    return true;
+}
+
+static void remove_file(gpointer path)
+{
+    tree_remove(path);
+    g_free(path);
+}
+
+void layers_remove(Hypervisor *hypervisor, const VmRecord *record, uint64_t end)
+{
+    for (uint64_t number = record->first_layer; number < end; number++) {
+        hypervisor_defer(hypervisor, remove_file, layer_path(hypervisor, record, number, "pages"));
+        hypervisor_defer(hypervisor, remove_file, layer_path(hypervisor, record, number, "log"));
+    }
+}
+
+void vm_remove_layers(Hypervisor *hypervisor, const VmRecord *dead)
+{
+    if (dead->name[0])
+        layers_remove(hypervisor, dead, layers_end(hypervisor, dead) + 1);
+}
+
+bool layers_remove_orphans(Hypervisor *hypervisor, GHashTable *recorded, GError **error)
+{
+    g_auto(GStrv) files = directory_list(hypervisor->layers_dir, error);
+    for (char **file = files; file && *file; file++) {
+        g_auto(GStrv) fields = g_strsplit(*file, ".", 3);
+        if (g_strv_length(fields) != 3)
+            continue;
+        const VmRecord *record = g_hash_table_lookup(recorded, fields[0]);
+        if (!record || g_ascii_strtoull(fields[1], NULL, 10) < record->first_layer)
+            remove_file(g_build_filename(hypervisor->layers_dir, *file, NULL));
+    }
+    return files != NULL;
+}
+
+Checkpoint *vm_rescue_disk(Hypervisor *hypervisor, Checkpoint *base, const VmRecord *dead,
+                           MachineSize size, GError **error)
+{
+    Machine old;
+    g_autoptr(CheckpointWriter) writer = writer_new(hypervisor->store, base, error);
+    if (!writer || !machine_parse(base->manifest.machine, &old, NULL, error))
+        return NULL;
+
+    writer_empty_part(writer, PART_RAM);
+    writer_empty_part(writer, PART_DEVICES);
+    writer_set_size(writer, PART_RAM, size.ram_mb * MIB);
+    writer_set_size(writer, PART_DISK, size.disk_gb * GIB);
+    if (dead->name[0] &&
+        !layers_apply(hypervisor, dead, layers_end(hypervisor, dead), writer, error))
+        return NULL;
+
+    Machine machine = hypervisor_machine(hypervisor, size, old.boot);
+    g_autofree char *description = machine_describe(&machine, true);
+    return writer_finish(writer, description, NULL, error);
+}

@@ -1,0 +1,72 @@
+#include "daemon/helpers/ram/protocol.h"
+#include "daemon/util/bitmap.h"
+#include "daemon/util/io.h"
+#include "daemon/vm/internal.h"
+
+#define TIMEOUT_S 30
+#define BATCH_PAGES 32
+
+uint64_t ram_pages(const Vm *vm)
+{
+    return vm->machine.size.ram_mb * MIB / PAGE_BYTES;
+}
+
+uint64_t *ram_bitmap_new(const Vm *vm, bool value)
+{
+    uint64_t *bitmap = g_malloc0(bitmap_bytes(ram_pages(vm)));
+    if (value)
+        bitmap_fill(bitmap, 0, ram_pages(vm), true);
+    return bitmap;
+}
+
+bool ram_connect(Vm *vm, GError **error)
+{
+    vm->ram = link_open("QEMU's RAM helper", vm->directory, VM_RAM_SOCKET, RAM_PROTOCOL_VERSION,
+                        TIMEOUT_S, 0, error);
+    return vm->ram != NULL;
+}
+
+bool ram_get_state(Vm *vm, RamState *state, GError **error)
+{
+    RamStatus status;
+    if (!link_call(vm->ram, &(Call){ .operation = RAM_STATUS }, &status, sizeof status, error))
+        return false;
+    *state = (RamState){ vm->base && status.base == vm->base->id, status.exact, status.mappings };
+    return true;
+}
+
+bool ram_scan(Vm *vm, int kind, uint64_t *bitmap, GError **error)
+{
+    g_autofree uint64_t *found = ram_bitmap_new(vm, false);
+    if (!link_call(vm->ram, &(Call){ .operation = RAM_SCAN, .argument = kind }, found,
+                   bitmap_bytes(ram_pages(vm)), error))
+        return false;
+    bitmap_merge(bitmap, found, ram_pages(vm));
+    return true;
+}
+
+bool ram_read(Vm *vm, const uint64_t *bitmap, RamConsumer consume, void *context, GError **error)
+{
+    uint64_t pages = ram_pages(vm);
+    Call call = { .operation = RAM_READ, .body = bitmap, .size = bitmap_bytes(pages) };
+    if (!link_call(vm->ram, &call, NULL, 0, error))
+        return false;
+
+    char batch[BATCH_PAGES * PAGE_BYTES];
+    FOR_EACH_RUN (first, end, bitmap, pages, true)
+        for (uint64_t page = first; page < end; page += BATCH_PAGES) {
+            uint64_t count = MIN(end - page, BATCH_PAGES);
+            if (!link_read(vm->ram, batch, count * PAGE_BYTES, error) ||
+                !consume(context, page, count, batch, error)) {
+                link_abandon(vm->ram);
+                return false;
+            }
+        }
+    return true;
+}
+
+bool ram_set_base(Vm *vm, const Checkpoint *base, GError **error)
+{
+    Call call = { .operation = RAM_SET_BASE, .argument = base->id };
+    return link_call(vm->ram, &call, NULL, 0, error);
+}
