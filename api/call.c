@@ -1,0 +1,223 @@
+#include "api/routes.h"
+#include "daemon/util/random.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MAX_PAGE 1000
+
+/* The guest's kernel takes no longer argument or variable. */
+#define MAX_STRING_BYTES (UINT32_C(128) * 1024 - 1)
+#define MAX_LIST_BYTES (UINT32_C(256) * 1024)
+
+const char *call_header(const Call *call, const char *name)
+{
+    return MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, name);
+}
+
+bool body_parse(Call *call, const char *text, size_t size, GError **error)
+{
+    size_t skipped = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    json_error_t problem;
+    call->body =
+        strspn(text, " \t\r\n") == size
+            ? json_object()
+            : json_loadb(text + skipped, size - skipped,
+                         JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    if (!call->body)
+        return fail(error, ERROR_BAD_REQUEST, "the body is not valid JSON: %s (line %d, column %d)",
+                    problem.text, problem.line, problem.column);
+    if (!json_is_object(call->body))
+        return fail(error, ERROR_BAD_REQUEST, "the body must be a JSON object");
+
+    const char *known = call->route->fields ? call->route->fields : "";
+    g_auto(GStrv) fields = g_strsplit(known, " ", -1);
+    const char *field;
+    json_t *value;
+    json_object_foreach (call->body, field, value)
+        if (!g_strv_contains((const char *const *)fields, field))
+            return fail(error, ERROR_BAD_REQUEST, "unknown field '%.64s'; this call takes: %s",
+                        field, *known ? known : "none");
+    return true;
+}
+
+static json_t *field_value(const Call *call, const char *field)
+{
+    json_t *value = json_object_get(call->body, field);
+    return json_is_null(value) ? NULL : value;
+}
+
+bool body_has(const Call *call, const char *field)
+{
+    return field_value(call, field) != NULL;
+}
+
+bool body_require(const Call *call, const char *field, GError **error)
+{
+    return body_has(call, field) || fail(error, ERROR_INVALID_REQUEST, "%s is required", field);
+}
+
+static bool wrong_type(GError **error, const char *field, const char *type)
+{
+    return fail(error, ERROR_BAD_REQUEST, "%s must be %s", field, type);
+}
+
+static bool check_string(const json_t *string, const char *field, size_t max_bytes, GError **error)
+{
+    if (!json_is_string(string))
+        return wrong_type(error, field, "a string");
+    return json_string_length(string) <= max_bytes ||
+           fail(error, ERROR_INVALID_REQUEST, "%s is longer than %zu bytes", field, max_bytes);
+}
+
+static bool check_no_nul(const char *text, size_t size, const char *field, GError **error)
+{
+    return strlen(text) == size ||
+           fail(error, ERROR_INVALID_REQUEST, "%s must not contain a NUL character", field);
+}
+
+static bool read_text(const json_t *string, const char *field, size_t max_bytes, const char **value,
+                      GError **error)
+{
+    if (!check_string(string, field, max_bytes, error))
+        return false;
+    *value = json_string_value(string);
+    return check_no_nul(*value, json_string_length(string), field, error);
+}
+
+bool body_text(const Call *call, const char *field, size_t max_bytes, const char **value,
+               GError **error)
+{
+    return !body_has(call, field) ||
+           read_text(field_value(call, field), field, max_bytes, value, error);
+}
+
+bool body_bytes(const Call *call, const char *field, size_t max_bytes, GBytes **value,
+                GError **error)
+{
+    const json_t *string = field_value(call, field);
+    if (string && !check_string(string, field, max_bytes, error))
+        return false;
+    if (string)
+        *value = g_bytes_new_static(json_string_value(string), json_string_length(string));
+    return true;
+}
+
+bool read_texts(json_t *array, const char *field, GStrv *value, GError **error)
+{
+    if (!json_is_array(array))
+        return wrong_type(error, field, "an array of strings");
+
+    g_autoptr(GStrvBuilder) texts = g_strv_builder_new();
+    g_autofree char *label = g_strdup_printf("each item of %s", field);
+    size_t total = 0;
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *text;
+        if (!read_text(json_array_get(array, i), label, MAX_STRING_BYTES, &text, error))
+            return false;
+        if ((total += strlen(text) + 1) > MAX_LIST_BYTES)
+            return fail(error, ERROR_INVALID_REQUEST, "%s is longer than 256 KiB in all", field);
+        g_strv_builder_add(texts, text);
+    }
+    *value = g_strv_builder_end(texts);
+    return true;
+}
+
+bool body_texts(const Call *call, const char *field, GStrv *value, GError **error)
+{
+    return !body_has(call, field) || read_texts(field_value(call, field), field, value, error);
+}
+
+static bool out_of_range(GError **error, const char *field, int64_t min, int64_t max)
+{
+    return fail(error, ERROR_INVALID_REQUEST,
+                "%s must be a whole number from %" PRId64 " to %" PRId64, field, min, max);
+}
+
+bool body_integer(const Call *call, const char *field, int64_t min, int64_t max, int64_t *value,
+                  GError **error)
+{
+    const json_t *number = field_value(call, field);
+    if (!number)
+        return true;
+    if (!json_is_number(number))
+        return wrong_type(error, field, "a whole number");
+
+    /* Many languages write 5000.0 for a whole number that was computed. */
+    double real = json_number_value(number);
+    if (real < (double)min || real > (double)max)
+        return out_of_range(error, field, min, max);
+    *value = (int64_t)real;
+    return (double)*value == real || wrong_type(error, field, "a whole number");
+}
+
+bool body_boolean(const Call *call, const char *field, bool *value, GError **error)
+{
+    const json_t *boolean = field_value(call, field);
+    if (boolean)
+        *value = json_is_true(boolean);
+    return !boolean || json_is_boolean(boolean) || wrong_type(error, field, "true or false");
+}
+
+bool check_id(const char *id, const char *field, const char *prefix, GError **error)
+{
+    return !id || id_is_valid(id, prefix) ||
+           fail(error, ERROR_INVALID_REQUEST, "%s must be an id: %s and 16 of a-z and 2-7", field,
+                prefix);
+}
+
+bool body_id(const Call *call, const char *field, const char *prefix, const char **value,
+             GError **error)
+{
+    return body_text(call, field, SIZE_MAX, value, error) && check_id(*value, field, prefix, error);
+}
+
+bool check_environment(char *const *entries, const char *field, GError **error)
+{
+    /* The message gives the place and not the text, which may be a secret. */
+    for (size_t i = 0; entries && entries[i]; i++)
+        if (entries[i][0] == '=' || !strchr(entries[i], '='))
+            return fail(error, ERROR_INVALID_REQUEST, "%s[%zu] must have the form KEY=VALUE", field,
+                        i);
+    return true;
+}
+
+bool body_session(const Call *call, Session *session, GError **error)
+{
+    const char *directory = NULL;
+    if (!body_text(call, "cwd", PATH_MAX - 1, &directory, error))
+        return false;
+    if (directory && !g_path_is_absolute(directory))
+        return fail(error, ERROR_INVALID_REQUEST, "cwd must be an absolute path");
+    session->directory = g_strdup(directory);
+    return body_texts(call, "env", &session->environment, error) &&
+           check_environment(session->environment, "env", error);
+}
+
+bool query_text(const Call *call, const char *name, const char **value, GError **error)
+{
+    const char *text = NULL;
+    size_t size = 0;
+    if (MHD_lookup_connection_value_n(call->connection, MHD_GET_ARGUMENT_KIND, name, strlen(name),
+                                      &text, &size) == MHD_NO)
+        return true;
+    *value = text ? text : "";
+    return check_no_nul(*value, size, name, error);
+}
+
+bool query_integer(const Call *call, const char *name, int64_t min, int64_t max, int64_t *value,
+                   GError **error)
+{
+    const char *text = NULL;
+    return query_text(call, name, &text, error) &&
+           (!text || g_ascii_string_to_signed(text, 10, min, max, value, NULL) ||
+            out_of_range(error, name, min, max));
+}
+
+bool query_page(const Call *call, Page *page, GError **error)
+{
+    *page = (Page){ 0, 0 };
+    return query_integer(call, "limit", 1, MAX_PAGE, &page->limit, error) &&
+           query_integer(call, "cursor", 1, INT64_MAX, &page->cursor, error);
+}

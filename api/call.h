@@ -1,0 +1,54 @@
+/* One HTTP request, and readers that check its parts. Every failure names the field. */
+#pragma once
+
+#include "daemon/ops/ops.h"
+
+#include <jansson.h>
+#include <microhttpd.h>
+
+typedef struct Route Route;
+
+typedef struct {
+    Service *service;
+    struct MHD_Connection *connection;
+    const Route *route;
+    Caller *caller;
+    char *id;     /* from the path */
+    json_t *body; /* an object, if the route takes one */
+
+    /* A handler sets one of these, or neither for an empty reply. */
+    json_t *reply;
+    struct MHD_Response *response;
+
+    Stream *upload; /* takes the body as it comes; see Route */
+} Call;
+
+const char *call_header(const Call *call, const char *name);
+
+/* Each reader leaves `*value` as it is if the field is absent or null. Text belongs to the call. */
+
+bool body_parse(Call *call, const char *text, size_t size, GError **error);
+bool body_require(const Call *call, const char *field, GError **error);
+bool body_has(const Call *call, const char *field);
+bool body_text(const Call *call, const char *field, size_t max_bytes, const char **value,
+               GError **error);
+bool body_bytes(const Call *call, const char *field, size_t max_bytes, GBytes **value,
+                GError **error);
+bool body_texts(const Call *call, const char *field, GStrv *value, GError **error);
+bool body_integer(const Call *call, const char *field, int64_t min, int64_t max, int64_t *value,
+                  GError **error);
+bool body_boolean(const Call *call, const char *field, bool *value, GError **error);
+bool body_id(const Call *call, const char *field, const char *prefix, const char **value,
+             GError **error);
+
+/* `cwd` and `env`. The caller clears the session, also after a failure. */
+bool body_session(const Call *call, Session *session, GError **error);
+
+bool query_text(const Call *call, const char *name, const char **value, GError **error);
+bool query_integer(const Call *call, const char *name, int64_t min, int64_t max, int64_t *value,
+                   GError **error);
+bool query_page(const Call *call, Page *page, GError **error);
+
+bool read_texts(json_t *array, const char *field, GStrv *value, GError **error);
+bool check_environment(char *const *entries, const char *field, GError **error);
+bool check_id(const char *id, const char *field, const char *prefix, GError **error);

@@ -1,0 +1,51 @@
+#include "api/names.h"
+
+#define MAX_SNAPSHOT_NAME 64
+
+/* No character decomposes into more. It bounds the work before a name's length is known. */
+#define MAX_BYTES_PER_CHARACTER 16
+
+bool sandbox_name_check(const char *name, GError **error)
+{
+    return !name ||
+           g_regex_match_simple("^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$", name,
+                                G_REGEX_DOLLAR_ENDONLY, 0) ||
+           fail(error, ERROR_INVALID_REQUEST,
+                "name must be 1 to 63 of a-z, 0-9 and -, with no - at either end");
+}
+
+/* Not g_unichar_isprint: it takes line separators, and refuses the joiners that emoji need. */
+static bool is_printable(gunichar character)
+{
+    GUnicodeType type = g_unichar_type(character);
+    bool overrides_direction = (character >= 0x202a && character <= 0x202e) ||
+                               (character >= 0x2066 && character <= 0x2069);
+    return type != G_UNICODE_CONTROL && type != G_UNICODE_LINE_SEPARATOR &&
+           type != G_UNICODE_PARAGRAPH_SEPARATOR && !overrides_direction;
+}
+
+bool label_check(const char *label, const char *field, long max_characters, GError **error)
+{
+    if (!label)
+        return true;
+    if (g_utf8_strlen(label, -1) > max_characters)
+        return fail(error, ERROR_INVALID_REQUEST, "%s is longer than %ld characters", field,
+                    max_characters);
+    for (; *label; label = g_utf8_next_char(label))
+        if (!is_printable(g_utf8_get_char(label)))
+            return fail(error, ERROR_INVALID_REQUEST, "%s contains U+%04X, which is not printable",
+                        field, g_utf8_get_char(label));
+    return true;
+}
+
+char *snapshot_name_normalize(const char *name, GError **error)
+{
+    if (!*name) {
+        fail(error, ERROR_INVALID_REQUEST, "name is empty; leave it out for a default name");
+        return NULL;
+    }
+    g_autofree char *normal = strlen(name) <= (size_t)MAX_SNAPSHOT_NAME * MAX_BYTES_PER_CHARACTER
+                                  ? g_utf8_normalize(name, -1, G_NORMALIZE_NFC)
+                                  : g_strdup(name);
+    return label_check(normal, "name", MAX_SNAPSHOT_NAME, error) ? g_steal_pointer(&normal) : NULL;
+}

@@ -1,0 +1,12 @@
+/* The rules for names that users choose. */
+#pragma once
+
+#include "daemon/util/error.h"
+
+bool sandbox_name_check(const char *name, GError **error);
+
+/* Gives the name in NFC, the form in which names are kept and compared. */
+char *snapshot_name_normalize(const char *name, GError **error);
+
+/* A label such as a branch: printable, and at most `max_characters` long. */
+bool label_check(const char *label, const char *field, long max_characters, GError **error);

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "api/call.h"
+
+/* The narrowest kinds of key that may use a route. A full key may use any. */
+typedef enum {
+    ACCESS_FULL = 0,
+    ACCESS_READ_ONLY = 1 << 0,
+    ACCESS_SANDBOXES = 1 << 1,
+    ACCESS_PUBLIC = 1 << 2,
+} Access;
+
+typedef bool (*Handler)(Call *call, GError **error);
+
+struct Route {
+    const char *method;
+    const char *path; /* with at most one {id} */
+    unsigned access;
+    unsigned status;
+    Handler handle;
+
+    /* Answers a repeated call whose change was made but never reported; `id` is then its subject.
+     * A route without it ignores Idempotency-Key. */
+    Handler replay;
+
+    const char *fields; /* that the body may have, separated by spaces */
+
+    /* For a body of any size: opens the call's `upload`, before `handle` ends it. */
+    Handler begin_upload;
+};
+
+/* Sets the call's route and id. */
+bool route_find(Call *call, const char *method, const char *path, GError **error);

@@ -1,0 +1,113 @@
+#include "api/views.h"
+
+#include "api/auth.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+static const struct {
+    unsigned status;
+    const char *code;
+} errors[] = {
+    [ERROR_INTERNAL] = { 500, "internal" },
+    [ERROR_BAD_REQUEST] = { 400, "bad_request" },
+    [ERROR_INVALID_REQUEST] = { 400, "invalid_request" },
+    [ERROR_UNAUTHORIZED] = { 401, "unauthorized" },
+    [ERROR_FORBIDDEN] = { 403, "forbidden" },
+    [ERROR_TOKEN_SCOPE] = { 403, "token_scope" },
+    [ERROR_NOT_FOUND] = { 404, "not_found" },
+    [ERROR_INVALID_STATE] = { 409, "invalid_state" },
+    [ERROR_NAME_TAKEN] = { 409, "name_taken" },
+    [ERROR_LIMIT_REACHED] = { 409, "limit_reached" },
+    [ERROR_CONCURRENCY_LIMIT] = { 409, "concurrency_limit" },
+    [ERROR_NODE_FULL] = { 409, "node_full" },
+    [ERROR_TOO_LARGE] = { 413, "too_large" },
+    [ERROR_NODE] = { 502, "node_error" },
+    [ERROR_NO_CAPACITY] = { 503, "no_capacity" },
+    [ERROR_STORAGE_FULL] = { 507, "storage_full" },
+};
+
+json_t *view_text(const char *bytes, size_t size)
+{
+    /* g_utf8_make_valid would also replace NUL, which JSON can carry. */
+    g_autoptr(GString) text = g_string_sized_new(size);
+    for (const char *end = bytes + size, *invalid; bytes < end; bytes = invalid + 1) {
+        g_utf8_validate_len(bytes, (gsize)(end - bytes), &invalid);
+        g_string_append_len(text, bytes, invalid - bytes);
+        if (invalid < end)
+            g_string_append_unichar(text, *invalid ? 0xfffd : 0);
+    }
+    return json_stringn_nocheck(text->str, text->len);
+}
+
+json_t *view_error(const GError *error, unsigned *status)
+{
+    ErrorCode code = error->domain == CAIRN_ERROR ? (ErrorCode)error->code : ERROR_INTERNAL;
+    *status = errors[code].status;
+    return json_pack("{s:{s:s, s:o}}", "error", "code", errors[code].code, "message",
+                     view_text(error->message, strlen(error->message)));
+}
+
+static json_t *view_creator(const char *member_id, const char *email)
+{
+    return json_pack("{s:s, s:s}", "member_id", member_id, "email", email);
+}
+
+json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller)
+{
+    json_t *view = json_pack(
+        "{s:s, s:s, s:s, s:o?, s:i, s:i, s:i, s:s, s:s, s:s, s:s, s:o?, s:n, s:s?, s:s?, s:s, s:s, "
+        "s:s?, s:o}",
+        "id", sandbox->id, "name", sandbox->name, "status", status_name(sandbox->status),
+        "status_reason",
+        sandbox->reason ? view_text(sandbox->reason, strlen(sandbox->reason)) : NULL, "vcpus",
+        sandbox->vcpus, "ram_mb", sandbox->ram_mb, "disk_gb", sandbox->disk_gb, "image_id",
+        sandbox->image_id, "region", sandbox->region, "git_repo", sandbox->git_repo, "git_branch",
+        sandbox->git_branch, "pr_number",
+        sandbox->pr_number ? json_integer(sandbox->pr_number) : NULL, "max_cost_micros",
+        "parent_sandbox_id", sandbox->parent_id, "head_snapshot_id", sandbox->head_snapshot_id,
+        "created_at", sandbox->created_at, "updated_at", sandbox->updated_at, "deleted_at",
+        sandbox->deleted_at, "created_by", view_creator(sandbox->member_id, sandbox->email));
+    if (auth_is_read_only(caller))
+        return view;
+
+    json_t *environment = json_array();
+    for (char **entry = sandbox->session.environment; *entry; entry++)
+        json_array_append_new(environment, json_string(*entry));
+    json_object_set_new(view, "cwd", json_string(sandbox->session.directory));
+    json_object_set_new(view, "env", environment);
+    return view;
+}
+
+json_t *view_snapshot(const Snapshot *snapshot)
+{
+    return json_pack("{s:s, s:s, s:s, s:s, s:b, s:s?, s:I, s:f, s:o, s:s}", "id", snapshot->id,
+                     "sandbox_id", snapshot->sandbox_id, "sandbox_name", snapshot->sandbox_name,
+                     "name", snapshot->name, "include_ram", true, "parent_id", snapshot->parent_id,
+                     "size_bytes", (json_int_t)snapshot->size_bytes, "pause_ms",
+                     (double)snapshot->pause_us / 1000, "created_by",
+                     view_creator(snapshot->member_id, snapshot->email), "created_at",
+                     snapshot->created_at);
+}
+
+json_t *view_exit(const ExitMessage *exit, bool timed_out)
+{
+    int signal = timed_out ? SIGKILL : WIFSIGNALED(exit->status) ? WTERMSIG(exit->status) : 0;
+    json_t *view = json_pack("{s:i}", "exit_code", signal ? -1 : WEXITSTATUS(exit->status));
+    if (signal)
+        json_object_set_new(view, "signal",
+                            sigabbrev_np(signal) ? json_string(sigabbrev_np(signal))
+                                                 : json_sprintf("%d", signal));
+    if (timed_out)
+        json_object_set_new(view, "timed_out", json_true());
+    if (exit->oom_killed)
+        json_object_set_new(view, "oom_killed", json_true());
+    return view;
+}
+
+void view_add_cursor(json_t *reply, Page page, guint count, int64_t sequence)
+{
+    if (page.limit)
+        json_object_set_new(reply, "next_cursor",
+                            count == page.limit ? json_sprintf("%" PRId64, sequence) : json_null());
+}

@@ -1,0 +1,16 @@
+/* Records as the API shows them. Each gives a new reference. */
+#pragma once
+
+#include "api/call.h"
+
+json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller);
+json_t *view_snapshot(const Snapshot *snapshot);
+json_t *view_exit(const ExitMessage *exit, bool timed_out);
+
+/* Any bytes as a JSON string, with U+FFFD for those that are not UTF-8. */
+json_t *view_text(const char *bytes, size_t size);
+
+json_t *view_error(const GError *error, unsigned *status);
+
+/* A full page may be followed by more, which its last record's `sequence` leads to. */
+void view_add_cursor(json_t *reply, Page page, guint count, int64_t sequence);

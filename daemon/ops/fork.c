@@ -1,0 +1,34 @@
+#include "daemon/ops/internal.h"
+
+static Checkpoint *checkpoint_parent(Lease *lease, GError **error)
+{
+    Vm *vm = lease_vm(lease);
+    if (!vm)
+        return checkpoint_open(lease->service->store, lease->sandbox->checkpoint, error);
+
+    CaptureCost cost;
+    g_autoptr(Checkpoint) captured = vm_capture(vm, CAPTURE_AND_GO_ON, &cost, error);
+    if (!captured)
+        return NULL;
+    record_set_machine(lease->sandbox, captured, vm);
+    if (!lease_save(lease, NULL, STATUS_RUNNING, error))
+        return NULL;
+    vm_commit_capture(vm, captured);
+    return g_steal_pointer(&captured);
+}
+
+GStrv sandbox_fork(Service *service, const Caller *caller, const char *id, guint count,
+                   const SandboxOptions *options, GError **error)
+{
+    g_autoptr(Lease) parent = lease_acquire(service, caller, id, RUNNING_OR_STOPPED, error);
+    g_autoptr(Admission) admission = parent ? admission_request(service, count, error) : NULL;
+    g_autoptr(Checkpoint) origin = admission ? checkpoint_parent(parent, error) : NULL;
+    if (!origin)
+        return NULL;
+
+    /* The parent need not wait for its children. */
+    g_autoptr(Sandbox) pattern = g_steal_pointer(&parent->sandbox);
+    g_clear_pointer(&parent, lease_release);
+    record_set_text(&pattern->parent_id, id);
+    return spawn(admission, caller, pattern, options, origin, error);
+}

@@ -1,0 +1,136 @@
+/* Shared by this folder's files. */
+#pragma once
+
+#include "daemon/ops/ops.h"
+#include "daemon/vm/spares.h"
+#include "db/images.h"
+
+/* A sandbox that has a VM, or that someone is waiting for. Guarded by the service's lock. */
+typedef struct {
+    char *id;
+    GCond turn_changed;
+    guint64 next_turn;
+    guint64 current_turn;
+    Vm *vm; /* changes only under both the lease and the lock */
+    uint64_t private_bytes;
+    bool being_tended;
+} Seat;
+
+struct Service {
+    const Config *config;
+    Db *db;
+    Store *store;
+    Hypervisor *hypervisor;
+    Spares *spares;
+
+    GMutex lock;
+    GCond changed;
+    GHashTable *seats; /* id -> Seat */
+    guint leases;
+    guint admitted; /* VMs that are about to start */
+    bool closing;
+    char activity[256];
+
+    char *image_fingerprint;
+    GMutex image_lock; /* while an image's record is read and opened, or replaced */
+    GMutex self_test_lock;
+
+    GThread *watcher;
+    GThread *collector;
+    GThreadPool *tenders;
+    bool relieving;
+};
+
+/* lease.c */
+
+/* The right to change one sandbox.
+ *
+ * An operation saves only the changes that it completes. Whatever state it leaves behind, as when
+ * it fails or the daemon dies, the lease settles: a sandbox with a live VM is running, one whose VM
+ * is gone is in error, and any other is stopped. */
+typedef struct {
+    Service *service;
+    Seat *seat;
+    Sandbox *sandbox; /* the holder's to edit and save */
+    char *loss;       /* why the VM went */
+} Lease;
+
+#define RUNNING_OR_STOPPED (STATUS_BIT(STATUS_RUNNING) | STATUS_BIT(STATUS_STOPPED))
+
+/* Fails unless the sandbox has one of `statuses`. `caller` is NULL for the daemon's own work. */
+Lease *lease_acquire(Service *service, const Caller *caller, const char *id, unsigned statuses,
+                     GError **error);
+
+/* For a sandbox that has no record yet, or whose record must not be settled yet. */
+Lease *lease_reserve(Service *service, const char *id, GError **error);
+
+/* The lease of a snapshot's sandbox, under which `snapshot` cannot be deleted. */
+Lease *lease_acquire_for_snapshot(Service *service, const Caller *caller, const char *id,
+                                  Snapshot **snapshot, GError **error);
+
+void lease_release(Lease *lease);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_release)
+
+static inline Vm *lease_vm(const Lease *lease)
+{
+    return lease->seat->vm;
+}
+
+/* Gives the VM that it had, or NULL. */
+Vm *lease_swap_vm(Lease *lease, Vm *vm);
+
+/* Ends the VM, keeping what its guest wrote to disk. */
+void lease_lose_vm(Lease *lease, const char *why);
+
+bool lease_save(Lease *lease, const Caller *caller, Status status, GError **error);
+
+/* The record as it is stored now. */
+Sandbox *lease_result(Lease *lease, GError **error);
+
+/* These edit the record, without saving it. `vm` may be NULL. */
+void record_set_machine(Sandbox *sandbox, const Checkpoint *checkpoint, const Vm *vm);
+void record_set_text(char **field, const char *text);
+VmRecord record_get_vm(const Sandbox *sandbox);
+
+/* admission.c */
+
+/* Room for VMs that are about to start; hold it until they are seated. */
+typedef struct {
+    Service *service;
+    guint count;
+} Admission;
+
+Admission *admission_request(Service *service, guint count, GError **error);
+void admission_release(Admission *admission);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Admission, admission_release)
+
+/* bring_up.c */
+
+/* A new VM that runs `target` as the given sandbox. Nothing is recorded. */
+Vm *bring_up(Service *service, Checkpoint *target, const char *sandbox_id, GError **error);
+
+/* Moves a sandbox onto a new VM, and saves it as running. */
+bool bring_up_sandbox(Lease *lease, const Caller *caller, Checkpoint *target, GError **error);
+
+/* spawn.c */
+
+/* Makes running sandboxes like `pattern` from `origin`: all, or none. Gives their ids. */
+GStrv spawn(Admission *admission, const Caller *caller, Sandbox *pattern,
+            const SandboxOptions *options, Checkpoint *origin, GError **error);
+
+/* booted_image.c */
+
+/* The named image, or the default one, as it is just after booting on a machine of this size. */
+Checkpoint *booted_image(Service *service, const char *name, MachineSize size, char **image_id,
+                         GError **error);
+
+/* stop.c, restore.c */
+
+bool stop_leased(Lease *lease, const Caller *caller, const char *reason, GError **error);
+bool restore_leased(Lease *lease, const Caller *caller, const Snapshot *snapshot, GError **error);
+
+/* recovery.c, upkeep.c */
+
+bool recover(Service *service, GError **error);
+void upkeep_start(Service *service);
+void upkeep_stop(Service *service);

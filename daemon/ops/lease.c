@@ -1,0 +1,159 @@
+#include "daemon/ops/internal.h"
+
+void record_set_text(char **field, const char *text)
+{
+    g_autofree char *old = *field;
+    *field = g_strdup(text);
+}
+
+void record_set_machine(Sandbox *sandbox, const Checkpoint *checkpoint, const Vm *vm)
+{
+    VmRecord record = vm ? vm_next_record(vm) : (VmRecord){ .first_layer = 0 };
+    sandbox->checkpoint = checkpoint ? checkpoint->id : 0;
+    sandbox->first_layer = record.first_layer;
+    record_set_text(&sandbox->vm, vm ? record.name : NULL);
+    record_set_text(&sandbox->reason, NULL);
+}
+
+VmRecord record_get_vm(const Sandbox *sandbox)
+{
+    VmRecord record = { .first_layer = sandbox->first_layer };
+    g_strlcpy(record.name, sandbox->vm ? sandbox->vm : "", sizeof record.name);
+    return record;
+}
+
+Lease *lease_reserve(Service *service, const char *id, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    if (service->closing) {
+        fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
+        return NULL;
+    }
+
+    Seat *seat = g_hash_table_lookup(service->seats, id);
+    if (!seat) {
+        seat = g_new0(Seat, 1);
+        seat->id = g_strdup(id);
+        g_hash_table_insert(service->seats, seat->id, seat);
+    }
+    service->leases++;
+    for (guint64 turn = seat->next_turn++; seat->current_turn != turn;)
+        g_cond_wait(&seat->turn_changed, &service->lock);
+
+    spares_note_busy(service->spares, true);
+    return g_memdup2(&(Lease){ .service = service, .seat = seat }, sizeof(Lease));
+}
+
+Vm *lease_swap_vm(Lease *lease, Vm *vm)
+{
+    uint64_t private_bytes = vm ? vm_private_bytes(vm) : 0;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lease->service->lock);
+    Vm *old = lease->seat->vm;
+    lease->seat->vm = vm;
+    lease->seat->private_bytes = private_bytes;
+    return old;
+}
+
+void lease_lose_vm(Lease *lease, const char *why)
+{
+    g_warning("%s: %s", lease->seat->id, why);
+    record_set_text(&lease->loss, why);
+    Vm *vm = lease_swap_vm(lease, NULL);
+    if (vm)
+        vm_kill(vm);
+}
+
+bool lease_save(Lease *lease, const Caller *caller, Status status, GError **error)
+{
+    lease->sandbox->status = status;
+    return db_sandbox_save(lease->service->db, caller, lease->sandbox, error);
+}
+
+Sandbox *lease_result(Lease *lease, GError **error)
+{
+    return db_sandbox_get(lease->service->db, NULL, lease->seat->id, error);
+}
+
+/* Reads the record afresh, and makes its status true. */
+static bool settle(Lease *lease, GError **error)
+{
+    const char *death = lease_vm(lease) ? vm_cause_of_death(lease_vm(lease)) : NULL;
+    if (death)
+        lease_lose_vm(lease, death);
+
+    g_clear_pointer(&lease->sandbox, sandbox_free);
+    Sandbox *sandbox = lease->sandbox = lease_result(lease, error);
+    if (!sandbox || sandbox->status == STATUS_DELETED)
+        return sandbox != NULL;
+    if (sandbox->status == STATUS_CREATING)
+        return db_sandbox_remove(lease->service->db, sandbox->id, error) &&
+               fail(error, ERROR_NOT_FOUND, "no such sandbox");
+
+    Status status = lease_vm(lease) ? STATUS_RUNNING : sandbox->vm ? STATUS_ERROR : STATUS_STOPPED;
+    if (status == sandbox->status)
+        return true;
+    if (status == STATUS_ERROR && (lease->loss || !sandbox->reason))
+        record_set_text(&sandbox->reason, lease->loss ? lease->loss : "the VM ended");
+    record_set_text(&sandbox->restoring_id, NULL);
+    return lease_save(lease, NULL, status, error);
+}
+
+void lease_release(Lease *lease)
+{
+    g_autoptr(GError) error = NULL;
+    if (!settle(lease, &error) && error->code != ERROR_NOT_FOUND)
+        error_log(&error, lease->seat->id);
+
+    Service *service = lease->service;
+    Seat *seat = lease->seat;
+    g_clear_pointer(&lease->sandbox, sandbox_free);
+    g_free(lease->loss);
+    g_free(lease);
+    spares_note_busy(service->spares, false);
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    if (--service->leases == 0 && service->closing)
+        g_cond_broadcast(&service->changed);
+    if (++seat->current_turn != seat->next_turn || seat->vm) {
+        g_cond_broadcast(&seat->turn_changed);
+        return;
+    }
+    g_hash_table_remove(service->seats, seat->id);
+    g_free(seat->id);
+    g_free(seat);
+}
+
+static bool has_status(const Sandbox *sandbox, unsigned statuses, GError **error)
+{
+    if (statuses & STATUS_BIT(sandbox->status))
+        return true;
+
+    g_autoptr(GString) needed = g_string_new(NULL);
+    for (Status status = 0; status < STATUS_COUNT; status++)
+        if (statuses & STATUS_BIT(status))
+            g_string_append_printf(needed, needed->len ? " or %s" : "%s", status_name(status));
+    g_autofree char *why = sandbox->reason ? g_strdup_printf(" (%s)", sandbox->reason) : NULL;
+    return fail(error, ERROR_INVALID_STATE, "the sandbox's status is %s%s, and this needs %s",
+                status_name(sandbox->status), why ? why : "", needed->str);
+}
+
+Lease *lease_acquire(Service *service, const Caller *caller, const char *id, unsigned statuses,
+                     GError **error)
+{
+    /* Another workspace's caller must not even wait for it. */
+    g_autoptr(Sandbox) visible = db_sandbox_get(service->db, caller, id, error);
+    g_autoptr(Lease) lease = visible ? lease_reserve(service, id, error) : NULL;
+    return lease && settle(lease, error) && has_status(lease->sandbox, statuses, error)
+               ? g_steal_pointer(&lease)
+               : NULL;
+}
+
+Lease *lease_acquire_for_snapshot(Service *service, const Caller *caller, const char *id,
+                                  Snapshot **snapshot, GError **error)
+{
+    g_autoptr(Snapshot) before = db_snapshot_get(service->db, caller, id, error);
+    g_autoptr(Lease) lease =
+        before ? lease_acquire(service, caller, before->sandbox_id, ANY_STATUS, error) : NULL;
+    *snapshot = lease ? db_snapshot_get(service->db, caller, id, error) : NULL;
+    return *snapshot ? g_steal_pointer(&lease) : NULL;
+}

@@ -1,0 +1,75 @@
+/* The operations. Any thread may call in; each returns when its work is done and durable.
+ * Operations on one sandbox wait for each other, in order. */
+#pragma once
+
+#include "daemon/config.h"
+#include "daemon/vm/exec.h"
+#include "db/requests.h"
+#include "db/snapshots.h"
+
+#define MAX_FORKS 256
+
+typedef struct Service Service;
+
+/* Opens the state directory, and finishes what the last daemon left. Call before any thread starts.
+ */
+Service *service_open(const Config *config, GError **error);
+
+/* Waits for the operations under way and refuses new ones. Guests go on running. */
+void service_close(Service *service);
+
+Db *service_db(Service *service);
+const Config *service_config(Service *service);
+
+typedef struct {
+    bool kvm;
+    bool exact_tracking;
+    bool hypervisor_answers;
+    bool store_has_room;
+    guint spares_ready;
+    char activity[256]; /* what is being done to the default image, if anything */
+} Health;
+
+Health service_health(Service *service);
+
+/* What a caller asks of a new sandbox. NULL and 0 mean the default, or the parent's. */
+typedef struct {
+    const char *name;
+    const char *image;
+    const char *snapshot_id;
+    const char *region;
+    const char *git_repo;
+    const char *git_branch;
+    int64_t pr_number;
+    int64_t vcpus;
+    int64_t ram_mb;
+    int64_t disk_gb;
+    Session session; /* the environment is laid over an inherited one */
+} SandboxOptions;
+
+/* These two give the new ids. */
+GStrv sandbox_create(Service *service, const Caller *caller, const SandboxOptions *options,
+                     GError **error);
+GStrv sandbox_fork(Service *service, const Caller *caller, const char *id, guint count,
+                   const SandboxOptions *options, GError **error);
+
+Sandbox *sandbox_stop(Service *service, const Caller *caller, const char *id, GError **error);
+Sandbox *sandbox_start(Service *service, const Caller *caller, const char *id, bool cold,
+                       GError **error);
+Sandbox *sandbox_delete(Service *service, const Caller *caller, const char *id, GError **error);
+
+/* Replaces the members of the session that are not NULL. */
+Sandbox *sandbox_set_session(Service *service, const Caller *caller, const char *id,
+                             const Session *session, GError **error);
+
+/* Starts a command within the sandbox's session, which its directory may be relative to. */
+Stream *sandbox_run(Service *service, const Caller *caller, const char *id, const Command *command,
+                    GError **error);
+
+/* With no `name`, makes one from the time. */
+Snapshot *snapshot_create(Service *service, const Caller *caller, const char *sandbox_id,
+                          const char *name, GError **error);
+
+/* Gives the sandbox as it is afterwards. */
+Sandbox *snapshot_restore(Service *service, const Caller *caller, const char *id, GError **error);
+bool snapshot_delete(Service *service, const Caller *caller, const char *id, GError **error);

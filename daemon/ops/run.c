@@ -1,0 +1,41 @@
+/* Commands, and the session that they run in. */
+#include "daemon/ops/internal.h"
+#include "daemon/util/environment.h"
+
+Stream *sandbox_run(Service *service, const Caller *caller, const char *id, const Command *command,
+                    GError **error)
+{
+    g_autoptr(Lease) lease = lease_acquire(service, caller, id, STATUS_BIT(STATUS_RUNNING), error);
+    if (!lease || !db_request_note(service->db, caller, id, error))
+        return NULL;
+
+    const Session *session = &lease->sandbox->session;
+    g_autofree char *directory =
+        command->directory && g_path_is_absolute(command->directory)
+            ? g_strdup(command->directory)
+            : g_build_filename(session->directory, command->directory, NULL);
+    g_auto(GStrv) environment =
+        environment_overlay(g_strdupv(session->environment), command->environment);
+
+    Command within = *command;
+    within.directory = directory;
+    within.environment = environment;
+    return channel_run(vm_channel(lease_vm(lease)), &within, error);
+}
+
+Sandbox *sandbox_set_session(Service *service, const Caller *caller, const char *id,
+                             const Session *session, GError **error)
+{
+    g_autoptr(Lease) lease =
+        lease_acquire(service, caller, id, RUNNING_OR_STOPPED | STATUS_BIT(STATUS_ERROR), error);
+    if (!lease)
+        return NULL;
+
+    Session *current = &lease->sandbox->session;
+    g_auto(GStrv) environment = environment_overlay(
+        NULL, session->environment ? session->environment : current->environment);
+    session_set(current, &(Session){ session->directory ? session->directory : current->directory,
+                                     environment });
+    return lease_save(lease, caller, lease->sandbox->status, error) ? lease_result(lease, error)
+                                                                    : NULL;
+}

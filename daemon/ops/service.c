@@ -1,0 +1,102 @@
+#include "daemon/ops/internal.h"
+#include "daemon/util/files.h"
+#include "daemon/vm/image.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#define LOCK_WAIT (3 * G_TIME_SPAN_SECOND)
+
+/* The lock lasts as long as the process. A daemon that was just killed may hold it a moment more.
+ */
+static bool lock_state_directory(const char *directory, GError **error)
+{
+    if (g_mkdir_with_parents(directory, 0700) < 0)
+        return fail_errno(error, "cannot create %s", directory);
+    int fd = file_open(directory, O_RDONLY | O_DIRECTORY, error);
+    gint64 deadline = g_get_monotonic_time() + LOCK_WAIT;
+    while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0) {
+        if (g_get_monotonic_time() > deadline)
+            return fail(error, ERROR_INVALID_STATE, "another cairnd is using %s", directory);
+        g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+    }
+    return fd >= 0;
+}
+
+static void note_commit(void *store, uint64_t generation)
+{
+    store_advance(store, generation);
+}
+
+static bool open_state(Service *service, GError **error)
+{
+    const Config *config = service->config;
+    g_autofree char *db_dir = g_build_filename(config->state_dir, "db", NULL);
+    g_autofree char *store_dir = g_build_filename(config->state_dir, "store", NULL);
+    if (store_exists(store_dir) && !db_exists(db_dir))
+        return fail(error, ERROR_INTERNAL, "%s has a store, but its database is missing from %s",
+                    config->state_dir, db_dir);
+    if (!(service->db = db_open(db_dir, error)))
+        return false;
+
+    StoreStamp stamp = { .generation = db_generation(service->db) };
+    g_strlcpy(stamp.id, db_store_id(service->db), sizeof stamp.id);
+    if (!(service->store = store_open(store_dir, &stamp, config->disk_reserve_mb * MIB, error)))
+        return false;
+    db_observe(service->db, note_commit, service->store);
+    return directory_sync(config->state_dir, error) &&
+           db_set_snapshot_limit(service->db, config->snapshot_limit, error);
+}
+
+Service *service_open(const Config *config, GError **error)
+{
+    static Service service;
+    service = (Service){ .config = config, .seats = g_hash_table_new(g_str_hash, g_str_equal) };
+    if (!lock_state_directory(config->state_dir, error) || !open_state(&service, error) ||
+        !(service.image_fingerprint = image_fingerprint(config, error)) ||
+        !(service.hypervisor =
+              hypervisor_open(config, service.store, db_store_id(service.db), error)))
+        return NULL;
+
+    service.spares = spares_new(service.hypervisor, (guint)config->spares);
+    if (!recover(&service, error))
+        return NULL;
+    upkeep_start(&service);
+    return &service;
+}
+
+void service_close(Service *service)
+{
+    g_mutex_lock(&service->lock);
+    service->closing = true;
+    g_cond_broadcast(&service->changed);
+    while (service->leases)
+        g_cond_wait(&service->changed, &service->lock);
+    g_mutex_unlock(&service->lock);
+
+    upkeep_stop(service);
+    spares_close(service->spares);
+    hypervisor_close(service->hypervisor);
+}
+
+Db *service_db(Service *service)
+{
+    return service->db;
+}
+
+const Config *service_config(Service *service)
+{
+    return service->config;
+}
+
+Health service_health(Service *service)
+{
+    Health health = { .kvm = service->hypervisor->host.kvm,
+                      .exact_tracking = service->hypervisor->host.exact_tracking,
+                      .hypervisor_answers = virConnectIsAlive(service->hypervisor->libvirt) == 1,
+                      .store_has_room = store_check_room(service->store, 0, NULL),
+                      .spares_ready = spares_ready(service->spares) };
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    memcpy(health.activity, service->activity, sizeof health.activity);
+    return health;
+}

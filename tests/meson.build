@@ -1,0 +1,3 @@
+subdir('unit')
+subdir('guest')
+subdir('bench')
