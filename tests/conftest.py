@@ -1,11 +1,37 @@
-import pytest
+import contextlib
+import subprocess
 
+import pytest
 from harness import Daemon
 
 
 @pytest.fixture(scope="session")
-def shared_daemon():
-    with Daemon(spares=1) as daemon:
+def booted_state():
+    """The state directory of a daemon that has booted the image for small sandboxes."""
+    with Daemon() as daemon:
+        daemon.api.create().delete()
+        daemon.stop()
+        yield daemon.state
+
+
+@contextlib.contextmanager
+def daemon_on_copy(state, **settings):
+    daemon = Daemon(**settings)
+    subprocess.run(["cp", "--archive", "--sparse=always", state, daemon.state], check=True)
+    with daemon:
+        yield daemon
+
+
+@pytest.fixture
+def start_daemon(booted_state):
+    """Starts daemons of the test's own, with the given settings."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(daemon_on_copy(booted_state, **settings))
+
+
+@pytest.fixture(scope="session")
+def shared_daemon(booted_state):
+    with daemon_on_copy(booted_state, spares=1) as daemon:
         yield daemon
 
 

@@ -1,0 +1,1 @@
+executable('load', 'load.c', link_args: ['-static', '-s'], override_options: unsanitized)

@@ -5,6 +5,7 @@ from pathlib import Path
 import httpx
 
 from .contract import check_reply
+from .paths import BUILD
 
 SMALL = {"vcpus": 1, "ram_mb": 256, "disk_gb": 2}
 
@@ -83,6 +84,11 @@ class Box:
             params={"path": path, "mode": mode},
             content=Path(source).read_bytes(),
         )
+
+    def install_load(self):
+        """Makes tests/guest/load.c a command in the guest."""
+        self.copy_in(BUILD / "tests/guest/load", "/usr/local/bin/load")
+        return self
 
     def snapshot(self, **fields):
         return self.api.call("POST", "/v1/snapshots", {"sandbox_id": self.id, **fields})

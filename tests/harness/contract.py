@@ -2,15 +2,16 @@
 
 import functools
 import re
-from pathlib import Path
 
 import jsonschema
 import yaml
 
+from .paths import ROOT
+
 
 @functools.cache
 def specification():
-    return yaml.safe_load((Path(__file__).parents[2] / "api/openapi.yaml").read_text())
+    return yaml.safe_load((ROOT / "api/openapi.yaml").read_text())
 
 
 def _resolve(node):
@@ -31,12 +32,20 @@ def _validate(value, schema):
     jsonschema.Draft202012Validator(schema).validate(value)
 
 
+def _check_error(response):
+    error = {"$ref": "#/components/schemas/Error"}
+    codes = _resolve(error)["properties"]["error"]["properties"]["code"]["x-statuses"]
+    if response.request.method != "HEAD":
+        _validate(response.json(), error)
+        assert response.json()["error"]["code"] in codes[str(response.status_code)]
+
+
 def check_reply(response):
     request = response.request
     operation = _operation(request.method, request.url.path)
-    if operation is None:
-        assert response.status_code == 404, f"{request.method} {request.url.path} is undocumented"
-        _validate(response.json(), {"$ref": "#/components/schemas/Error"})
+    if response.is_error:
+        assert operation or response.status_code == 404, f"{request.url.path} is undocumented"
+        _check_error(response)
         return
 
     documented = operation["responses"].get(str(response.status_code))

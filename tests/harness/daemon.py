@@ -9,10 +9,8 @@ import tempfile
 from pathlib import Path
 
 from .api import Api
+from .paths import BUILD
 from .waiting import wait_for
-
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CAIRN_BUILD_DIR", ROOT / "build")).resolve()
 
 
 class Daemon:

@@ -1,0 +1,596 @@
+openapi: 3.1.0
+info:
+  title: Cairn
+  version: 0.1.0
+  description: |
+    Snapshots, rollbacks and forks of QEMU/KVM sandboxes. A call answers when its work is done and
+    durable. Operations on one sandbox wait for each other. Unknown body fields are refused, and a
+    null field counts as left out.
+servers:
+  - url: http://127.0.0.1:7420
+security:
+  - key: []
+
+paths:
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: The daemon's health, accelerator and page tracking
+      security: []
+      responses:
+        "200": {description: The status, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/whoami:
+    get:
+      operationId: whoami
+      summary: The key's workspace and member
+      responses:
+        "200": {description: The caller, content: {application/json: {schema: {$ref: "#/components/schemas/Whoami"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes:
+    get:
+      operationId: listSandboxes
+      summary: List sandboxes, oldest first, leaving deleted ones out
+      parameters:
+        - {name: status, in: query, description: Statuses separated by commas, schema: {type: string}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {$ref: "#/components/responses/Sandboxes"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createSandbox
+      summary: Make a running sandbox from an image or a snapshot
+      description: |
+        The first call builds the default image, and the first for each size boots it, which can
+        take minutes. Meanwhile the `image` component of the status has the progress in `detail`.
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Labels"
+                - $ref: "#/components/schemas/Session"
+              properties:
+                vcpus: {type: integer, minimum: 1, maximum: 64, default: 2}
+                ram_mb: {type: integer, minimum: 256, default: 4096}
+                disk_gb: {type: integer, minimum: 1, maximum: 4096, default: 50}
+                image: {type: string, default: default}
+                snapshot_id:
+                  $ref: "#/components/schemas/SnapshotId"
+                  description: The sandbox takes its size and session; `env` is laid over that.
+                region: {type: string, description: Must be this host's}
+                git_repo: {type: string, maxLength: 512}
+              unevaluatedProperties: false
+      responses:
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: getSandbox
+      summary: One sandbox, also once deleted
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: setSession
+      summary: Set the working directory, or replace the environment, of later commands
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Session", unevaluatedProperties: false}}}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSandbox
+      summary: Delete a sandbox and its snapshots; its forks go on
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/stop:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: stopSandbox
+      summary: Hibernate a running sandbox, keeping its RAM
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/start:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: startSandbox
+      summary: Resume a stopped sandbox, or boot the disk of one in error
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties:
+                cold: {type: boolean, description: Drop the RAM and boot the disk}
+              additionalProperties: false
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/fork:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: forkSandbox
+      summary: Make a running copy of a running or stopped sandbox
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Labels", unevaluatedProperties: false}}}
+      responses:
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/forks:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: forkSandboxMany
+      summary: Make many copies from one instant; all of them, or none
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Labels"
+              required: [count]
+              properties:
+                count: {type: integer, minimum: 1, maximum: 256}
+              unevaluatedProperties: false
+      responses:
+        "201": {$ref: "#/components/responses/Sandboxes"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/exec:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: exec
+      summary: Run a command as root, and wait for it
+      description: Answers 200 for any exit code. A restore, stop or delete meanwhile gives 409.
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf: [required: [command], required: [argv]]
+              properties:
+                command: {type: string, description: "Up to 16,384 bytes, for `bash -lc`"}
+                argv: {type: array, items: {type: string}, minItems: 1}
+                cwd: {type: string, description: "Absolute, or relative to the session's"}
+                env: {$ref: "#/components/schemas/Environment", description: Laid over the session's}
+                stdin: {type: string, description: Up to 1 MiB}
+                timeout_ms: {type: integer, minimum: 1, maximum: 86400000, default: 30000}
+              additionalProperties: false
+      responses:
+        "200": {description: How it ended, content: {application/json: {schema: {$ref: "#/components/schemas/ExecResult"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/attach:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: attach
+      summary: Run a command over a WebSocket, with no time limit
+      description: |
+        Messages are binary, up to 1 MiB, and their first byte is the type.
+
+        | To the server | To the client |
+        |---|---|
+        | `i` stdin, `e` end of stdin | `o` stdout, `x` stderr |
+        | `r` "ROWS COLS" | `q` an Exit, as JSON |
+        | `s` a signal's name, such as `INT` or `SIGINT`, for the process group | `!` error text |
+
+        After `q` or `!` the server closes with 1000. It pings every 30 s. Closing the socket kills
+        the process. A side that does not read holds the other back. A refusal is an ordinary JSON
+        error, and an `Origin` that is neither the daemon's nor in `allow-origins` is 403.
+      security: [key: [], ticket: []]
+      parameters:
+        - {name: argv, in: query, description: "Repeated; a login shell if left out", schema: {type: array, items: {type: string}}}
+        - {name: command, in: query, description: "In place of argv: a script for `bash -lc`", schema: {type: string}}
+        - {name: tty, in: query, description: "With a terminal, all output is `o`", schema: {enum: ["1", "0", "true", "false"]}}
+        - {name: rows, in: query, schema: {type: integer, minimum: 1, maximum: 65535, default: 24}}
+        - {name: cols, in: query, schema: {type: integer, minimum: 1, maximum: 65535, default: 80}}
+        - {name: cwd, in: query, schema: {type: string}}
+        - name: X-Zode-Env
+          in: header
+          description: Unpadded base64url of a JSON array of KEY=VALUE
+          schema: {type: string}
+      responses:
+        "101": {description: The command has started}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/tickets:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: createTicket
+      summary: A ticket for one attach to this sandbox within 30 s
+      description: For browsers, whose WebSockets cannot send headers.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties:
+                env: {$ref: "#/components/schemas/Environment", description: For the command}
+              additionalProperties: false
+      responses:
+        "201":
+          description: The ticket
+          content:
+            application/json:
+              schema:
+                required: [ticket]
+                properties: {ticket: {type: string}}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/files:
+    parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/Path"]
+    get:
+      operationId: readFile
+      summary: Stream a regular file of a running sandbox
+      description: The reply is chunked. If reading fails midway, it ends without its last chunk.
+      responses:
+        "200": {description: Its bytes, content: {application/octet-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: writeFile
+      summary: Replace or create a file, and any missing parents
+      description: |
+        The body has any size. The file changes in one step when all of it has come, so a cut
+        upload changes nothing. A symbolic link is followed. A full guest disk is 507.
+      parameters:
+        - {name: mode, in: query, description: "Octal. By default the old file's, or 644.", schema: {type: string}}
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {content: {application/octet-stream: {}}}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeFile
+      summary: Remove a file, a link or a directory
+      parameters:
+        - {name: recursive, in: query, description: Needed for a directory that is not empty, schema: {type: boolean}}
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "204": {description: It is gone}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/files/stat:
+    parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/Path"]
+    get:
+      operationId: statFile
+      summary: Describe a path
+      parameters:
+        - {name: follow, in: query, description: Describe what a link leads to, schema: {type: boolean}}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/files/list:
+    parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/Path"]
+    get:
+      operationId: listFiles
+      summary: Stream a directory's entries, in the byte order of their names
+      responses:
+        "200":
+          description: The entries
+          content:
+            application/json:
+              schema:
+                required: [entries]
+                properties:
+                  entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/files/directory:
+    parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/Path"]
+    post:
+      operationId: makeDirectory
+      summary: Make a directory and any missing parents; one that exists is fine
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots:
+    get:
+      operationId: listSnapshots
+      summary: List snapshots, newest first
+      parameters:
+        - {name: sandbox, in: query, schema: {$ref: "#/components/schemas/SandboxId"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: The snapshots
+          content:
+            application/json:
+              schema:
+                required: [snapshots, available, max_per_sandbox]
+                properties:
+                  snapshots: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
+                  available: {const: true}
+                  max_per_sandbox: {type: integer}
+                  next_cursor: {$ref: "#/components/schemas/NextCursor"}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createSnapshot
+      summary: Save the disk, RAM and session of a running or stopped sandbox
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              required: [sandbox_id]
+              properties:
+                sandbox_id: {$ref: "#/components/schemas/SandboxId"}
+                name:
+                  type: string
+                  minLength: 1
+                  maxLength: 64
+                  description: Printable, and unique within the sandbox after NFC normalization
+                include_ram: {const: true}
+              additionalProperties: false
+      responses:
+        "201": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: getSnapshot
+      summary: One snapshot
+      responses:
+        "200": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSnapshot
+      summary: Delete a snapshot; those taken after it, and forks, are unharmed
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: It is gone}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/restore:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: restoreSnapshot
+      summary: Roll the snapshot's sandbox back; a stopped one stays stopped
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "200":
+          description: Both records
+          content:
+            application/json:
+              schema:
+                required: [snapshot, sandbox]
+                properties:
+                  snapshot: {$ref: "#/components/schemas/Snapshot"}
+                  sandbox: {$ref: "#/components/schemas/Sandbox"}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    key: {type: http, scheme: bearer}
+    ticket: {type: apiKey, in: query, name: ticket}
+
+  parameters:
+    Id: {name: id, in: path, required: true, schema: {type: string}}
+    Path:
+      name: path
+      in: query
+      required: true
+      description: Absolute, or relative to the session's directory. Any bytes but NUL, percent-encoded.
+      schema: {type: string}
+    Limit: {name: limit, in: query, description: Without it a list is whole, schema: {type: integer, minimum: 1, maximum: 1000}}
+    Cursor: {name: cursor, in: query, description: The last page's next_cursor, schema: {type: string}}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: For a day, a repeat with the same key changes nothing and gets the first reply.
+      schema: {type: string, minLength: 1, maxLength: 255}
+
+  responses:
+    Error: {description: A refusal or a failure, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+    Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
+    Snapshot: {description: The snapshot, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
+    Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
+    Sandboxes:
+      description: The sandboxes
+      content:
+        application/json:
+          schema:
+            required: [sandboxes]
+            properties:
+              sandboxes: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+              next_cursor: {$ref: "#/components/schemas/NextCursor"}
+            additionalProperties: false
+
+  schemas:
+    SandboxId: {type: string, pattern: "^sbx_[a-z2-7]{16}$"}
+    SnapshotId: {type: string, pattern: "^snp_[a-z2-7]{16}$"}
+    Time: {type: string, format: date-time, pattern: '^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$'}
+    NextCursor: {type: [string, "null"], description: Only if a limit was given; null after the last page}
+    Environment: {type: array, items: {type: string, pattern: "^[^=]+="}}
+
+    Error:
+      type: object
+      required: [error]
+      additionalProperties: false
+      properties:
+        error:
+          type: object
+          required: [code, message]
+          additionalProperties: false
+          properties:
+            message: {type: string, minLength: 1}
+            code:
+              type: string
+              x-statuses:
+                "400": [bad_request, invalid_request]
+                "401": [unauthorized]
+                "403": [forbidden, token_scope]
+                "404": [not_found]
+                "409": [invalid_state, name_taken, limit_reached, concurrency_limit, node_full]
+                "413": [too_large]
+                "500": [internal]
+                "502": [node_error]
+                "503": [no_capacity]
+                "507": [storage_full]
+
+    Labels:
+      type: object
+      properties:
+        name: {type: string, pattern: "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$", description: Need not be unique}
+        git_branch: {type: string, maxLength: 255}
+        pr_number: {type: integer, minimum: 1}
+        max_cost_micros: {type: "null", description: Nothing is billed}
+
+    Session:
+      type: object
+      properties:
+        cwd: {type: string, pattern: ^/, default: /workspace}
+        env: {$ref: "#/components/schemas/Environment"}
+
+    Creator:
+      type: object
+      required: [member_id, email]
+      additionalProperties: false
+      properties:
+        member_id: {type: string, pattern: "^mem_[a-z2-7]{16}$"}
+        email: {type: string}
+
+    Sandbox:
+      type: object
+      required: [id, name, status, status_reason, vcpus, ram_mb, disk_gb, image_id, region, git_repo,
+                 git_branch, pr_number, max_cost_micros, parent_sandbox_id, head_snapshot_id,
+                 created_at, updated_at, deleted_at, created_by]
+      additionalProperties: false
+      properties:
+        id: {$ref: "#/components/schemas/SandboxId"}
+        name: {type: string}
+        status: {enum: [creating, running, stopping, stopped, starting, deleting, deleted, error]}
+        status_reason: {type: [string, "null"], description: "Why it is in error, or why Cairn stopped it"}
+        vcpus: {type: integer}
+        ram_mb: {type: integer}
+        disk_gb: {type: integer}
+        image_id: {type: string, pattern: "^img_[a-z2-7]{16}$"}
+        region: {type: string}
+        git_repo: {type: string}
+        git_branch: {type: string}
+        pr_number: {type: [integer, "null"]}
+        max_cost_micros: {type: "null"}
+        parent_sandbox_id: {anyOf: [$ref: "#/components/schemas/SandboxId", type: "null"]}
+        head_snapshot_id:
+          description: The snapshot last taken or restored
+          anyOf: [$ref: "#/components/schemas/SnapshotId", type: "null"]
+        created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+        deleted_at: {anyOf: [$ref: "#/components/schemas/Time", type: "null"]}
+        created_by: {$ref: "#/components/schemas/Creator"}
+        cwd: {type: string, description: Left out for a read_only key}
+        env: {$ref: "#/components/schemas/Environment", description: Left out for a read_only key}
+
+    Snapshot:
+      type: object
+      required: [id, sandbox_id, sandbox_name, name, include_ram, parent_id, size_bytes, pause_ms,
+                 created_by, created_at]
+      additionalProperties: false
+      properties:
+        id: {$ref: "#/components/schemas/SnapshotId"}
+        sandbox_id: {$ref: "#/components/schemas/SandboxId"}
+        sandbox_name: {type: string}
+        name: {type: string, minLength: 1, maxLength: 64}
+        include_ram: {const: true}
+        parent_id:
+          description: The nearest surviving snapshot that this one descends from
+          anyOf: [$ref: "#/components/schemas/SnapshotId", type: "null"]
+        size_bytes: {type: integer, minimum: 0, description: What taking it added to the store}
+        pause_ms: {type: number, minimum: 0, description: How long the guest's processes stood still}
+        created_by: {$ref: "#/components/schemas/Creator"}
+        created_at: {$ref: "#/components/schemas/Time"}
+
+    Exit:
+      type: object
+      required: [exit_code]
+      properties:
+        exit_code: {type: integer, minimum: -1, maximum: 255, description: -1 after a signal or a time-out}
+        signal: {type: string, examples: [KILL]}
+        timed_out: {const: true}
+        oom_killed: {const: true}
+
+    ExecResult:
+      $ref: "#/components/schemas/Exit"
+      required: [stdout, stderr, duration_ms]
+      unevaluatedProperties: false
+      properties:
+        stdout: {type: string, description: "The first 1 MiB, with U+FFFD for bytes that are not UTF-8"}
+        stderr: {type: string}
+        duration_ms: {type: integer, minimum: 0}
+        stdout_truncated: {const: true}
+        stderr_truncated: {const: true}
+
+    Entry:
+      type: object
+      required: [name, type, size, mode, modified_at]
+      additionalProperties: false
+      properties:
+        name: {type: string, description: The last part of the path}
+        name_base64: {type: string, description: "The name's bytes, only if they are not UTF-8"}
+        type: {enum: [file, directory, symlink, other]}
+        size: {type: integer, minimum: 0}
+        mode: {type: string, pattern: "^[0-7]{3,4}$", description: The permissions in octal}
+        modified_at: {$ref: "#/components/schemas/Time"}
+        target: {type: string, description: Only for a symlink}
+
+    Whoami:
+      type: object
+      required: [org, member, token_id, scope]
+      additionalProperties: false
+      properties:
+        org:
+          required: [id, name, plan]
+          properties: {id: {pattern: "^org_[a-z2-7]{16}$"}, name: {type: string}, plan: {type: string}}
+        member:
+          required: [id, email, role]
+          properties: {id: {pattern: "^mem_[a-z2-7]{16}$"}, email: {type: string}, role: {type: string}}
+        token_id: {pattern: "^tok_[a-z2-7]{16}$"}
+        scope: {enum: [full, read_only, sandboxes]}
+
+    Status:
+      type: object
+      required: [state, components, checked_at, version, accelerator, page_tracking, spares_ready]
+      additionalProperties: false
+      properties:
+        state: &state {enum: [operational, degraded, down]}
+        components:
+          type: array
+          items:
+            required: [id, name, state]
+            additionalProperties: false
+            properties:
+              id: {enum: [api, nodes, store, image]}
+              name: {type: string}
+              state: *state
+              detail: {type: string}
+        checked_at: {$ref: "#/components/schemas/Time"}
+        version: {type: string}
+        accelerator: {enum: [kvm, tcg]}
+        page_tracking: {enum: [exact, pagemap]}
+        spares_ready: {type: integer, minimum: 0}
