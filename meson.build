@@ -21,6 +21,7 @@ add_project_arguments(
 glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
 jansson = dependency('jansson')
 threads = dependency('threads')
+wslay = meson.get_compiler('c').find_library('wslay')
 xxhash = dependency('libxxhash')
 
 # The daemon finds the helpers, the agent and the image builder beside its own program.
@@ -66,9 +67,11 @@ executable(
   'daemon/util/io.c',
   'guest/agent.c',
   'guest/boot.c',
+  'guest/files.c',
   'guest/frames.c',
   'guest/identity.c',
   'guest/jobs.c',
+  'guest/paths.c',
   'guest/programs.c',
   'guest/spawn.c',
   'guest/workload.c',
@@ -78,12 +81,7 @@ executable(
   install_dir: program_dir,
 )
 
-configure_file(
-  input: 'guest/build-image',
-  output: 'build-image',
-  copy: true,
-  install_dir: program_dir,
-)
+import('fs').copyfile('guest/build-image', install: true, install_dir: program_dir)
 
 migrations = custom_target(
   output: 'migrations.inc',
@@ -102,22 +100,29 @@ daemon_dependencies = [
   glib,
   jansson,
   threads,
+  wslay,
   xxhash,
 ]
 
 daemon_library = static_library(
   'daemon',
   migrations,
+  'api/attach.c',
   'api/auth.c',
   'api/call.c',
+  'api/download.c',
   'api/exec.c',
+  'api/files.c',
   'api/idempotency.c',
   'api/names.c',
+  'api/origins.c',
+  'api/relay.c',
   'api/routes.c',
   'api/sandboxes.c',
   'api/server.c',
   'api/snapshots.c',
   'api/system.c',
+  'api/tickets.c',
   'api/views.c',
   'daemon/ops/admission.c',
   'daemon/ops/booted_image.c',
@@ -172,6 +177,7 @@ daemon_library = static_library(
   'daemon/vm/self_test.c',
   'daemon/vm/spares.c',
   'daemon/vm/stream.c',
+  'daemon/vm/transfer.c',
   'daemon/vm/vm.c',
   'db/callers.c',
   'db/db.c',

@@ -1,6 +1,7 @@
 #include "api/auth.h"
 
 #include "api/routes.h"
+#include "api/tickets.h"
 #include "daemon/util/files.h"
 
 #define BEARER "Bearer "
@@ -32,6 +33,9 @@ bool auth_check(Call *call, GError **error)
     unsigned access = call->route->access;
     if (access & ACCESS_PUBLIC)
         return true;
+    const char *ticket = NULL;
+    if (access & ACCESS_TICKET && query_text(call, "ticket", &ticket, NULL) && ticket)
+        return ticket_redeem(call, ticket, error);
     if (!identify(call, error))
         return false;
 

@@ -6,10 +6,23 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_PAGE 1000
+#define MAX_SCRIPT_BYTES 16384
 
 /* The guest's kernel takes no longer argument or variable. */
 #define MAX_STRING_BYTES (UINT32_C(128) * 1024 - 1)
 #define MAX_LIST_BYTES (UINT32_C(256) * 1024)
+
+void call_clear(Call *call)
+{
+    g_clear_pointer(&call->upload.sink, call->upload.free);
+    g_clear_pointer(&call->attached, stream_free);
+    g_clear_pointer(&call->response, MHD_destroy_response);
+    g_clear_pointer(&call->caller, caller_free);
+    g_strfreev(call->environment);
+    json_decref(call->body);
+    json_decref(call->reply);
+    g_free(call->id);
+}
 
 const char *call_header(const Call *call, const char *name)
 {
@@ -183,6 +196,22 @@ bool check_environment(char *const *entries, const char *field, GError **error)
     return true;
 }
 
+bool choose_program(const char *script, GStrv *arguments, Program *program, GError **error)
+{
+    if (!script == !*arguments)
+        return fail(error, ERROR_INVALID_REQUEST, "give exactly one of command and argv");
+    if (script && strlen(script) > MAX_SCRIPT_BYTES)
+        return fail(error, ERROR_INVALID_REQUEST, "command is longer than %d bytes",
+                    MAX_SCRIPT_BYTES);
+
+    *program = script ? PROGRAM_SHELL : PROGRAM_ARGV;
+    if (script)
+        *arguments = g_strdupv((char *[]){ (char *)script, NULL });
+    return ((*arguments)[0] && *(*arguments)[0]) ||
+           fail(error, ERROR_INVALID_REQUEST,
+                script ? "command is empty" : "argv names no program");
+}
+
 bool body_session(const Call *call, Session *session, GError **error)
 {
     const char *directory = NULL;
@@ -213,6 +242,41 @@ bool query_integer(const Call *call, const char *name, int64_t min, int64_t max,
     return query_text(call, name, &text, error) &&
            (!text || g_ascii_string_to_signed(text, 10, min, max, value, NULL) ||
             out_of_range(error, name, min, max));
+}
+
+typedef struct {
+    const char *name;
+    json_t *values;
+} Gathering;
+
+static enum MHD_Result gather(void *context, enum MHD_ValueKind kind, const char *name,
+                              size_t name_size, const char *value, size_t size)
+{
+    Gathering *gathering = context;
+    if (g_str_equal(name, gathering->name))
+        json_array_append_new(gathering->values, json_stringn_nocheck(value ? value : "", size));
+    return MHD_YES;
+}
+
+bool query_texts(const Call *call, const char *name, GStrv *value, GError **error)
+{
+    json_auto_t *values = json_array();
+    MHD_get_connection_values_n(call->connection, MHD_GET_ARGUMENT_KIND, gather,
+                                &(Gathering){ name, values });
+    return !json_array_size(values) || read_texts(values, name, value, error);
+}
+
+bool query_boolean(const Call *call, const char *name, bool *value, GError **error)
+{
+    const char *text = NULL;
+    if (!query_text(call, name, &text, error))
+        return false;
+    if (!text)
+        return true;
+
+    *value = g_str_equal(text, "1") || g_ascii_strcasecmp(text, "true") == 0;
+    return *value || g_str_equal(text, "0") || g_ascii_strcasecmp(text, "false") == 0 ||
+           fail(error, ERROR_INVALID_REQUEST, "%s must be true or false", name);
 }
 
 bool query_page(const Call *call, Page *page, GError **error)

@@ -8,20 +8,33 @@
 
 typedef struct Route Route;
 
+/* Takes a body of any size as it comes. */
+typedef struct {
+    void *sink;
+    bool (*write)(void *sink, const void *data, size_t size, GError **error);
+    GDestroyNotify free;
+} Upload;
+
 typedef struct {
     Service *service;
     struct MHD_Connection *connection;
     const Route *route;
     Caller *caller;
-    char *id;     /* from the path */
-    json_t *body; /* an object, if the route takes one */
+    char *id;            /* from the path */
+    const char *subject; /* for a replay: the ids of what the first call made or changed */
+    json_t *body;        /* an object, if the route takes one */
 
     /* A handler sets one of these, or neither for an empty reply. */
     json_t *reply;
     struct MHD_Response *response;
 
-    Stream *upload; /* takes the body as it comes; see Route */
+    Upload upload;
+    Stream *attached;  /* until the WebSocket takes it */
+    GStrv environment; /* for that command */
+    bool took_effect;  /* even if the handler fails, so that a repeat must not run it again */
 } Call;
+
+void call_clear(Call *call);
 
 const char *call_header(const Call *call, const char *name);
 
@@ -47,8 +60,13 @@ bool body_session(const Call *call, Session *session, GError **error);
 bool query_text(const Call *call, const char *name, const char **value, GError **error);
 bool query_integer(const Call *call, const char *name, int64_t min, int64_t max, int64_t *value,
                    GError **error);
+bool query_texts(const Call *call, const char *name, GStrv *value, GError **error);
+bool query_boolean(const Call *call, const char *name, bool *value, GError **error);
 bool query_page(const Call *call, Page *page, GError **error);
 
 bool read_texts(json_t *array, const char *field, GStrv *value, GError **error);
+/* Takes either a script or `*arguments`, and leaves the program's arguments there. */
+bool choose_program(const char *script, GStrv *arguments, Program *program, GError **error);
+
 bool check_environment(char *const *entries, const char *field, GError **error);
 bool check_id(const char *id, const char *field, const char *prefix, GError **error);

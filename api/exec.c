@@ -1,29 +1,12 @@
 #include "api/handlers.h"
 #include "api/views.h"
+#include "db/requests.h"
 
 #include <limits.h>
 
-#define MAX_SCRIPT_BYTES 16384
 #define MAX_STDIN_BYTES (UINT32_C(1024) * 1024)
 #define DEFAULT_TIMEOUT_MS 30000
 #define MAX_TIMEOUT_MS (INT64_C(24) * 60 * 60 * 1000)
-
-static bool read_program(const Call *call, Program *program, GStrv *arguments, GError **error)
-{
-    const char *script = NULL;
-    if (!body_text(call, "command", MAX_SCRIPT_BYTES, &script, error) ||
-        !body_texts(call, "argv", arguments, error))
-        return false;
-    if (!script == !*arguments)
-        return fail(error, ERROR_INVALID_REQUEST, "give exactly one of command and argv");
-
-    *program = script ? PROGRAM_SHELL : PROGRAM_ARGV;
-    if (script)
-        *arguments = g_strdupv((char *[]){ (char *)script, NULL });
-    return ((*arguments)[0] && *(*arguments)[0]) ||
-           fail(error, ERROR_INVALID_REQUEST,
-                script ? "command is empty" : "argv names no program");
-}
 
 static void add_output(json_t *view, const char *name, const Output *output)
 {
@@ -36,11 +19,14 @@ static void add_output(json_t *view, const char *name, const Output *output)
 bool handle_exec(Call *call, GError **error)
 {
     Command command = { 0 };
+    const char *script = NULL;
     g_auto(GStrv) arguments = NULL;
     g_auto(GStrv) environment = NULL;
     g_autoptr(GBytes) input = NULL;
     int64_t timeout_ms = DEFAULT_TIMEOUT_MS;
-    if (!read_program(call, &command.program, &arguments, error) ||
+    if (!body_text(call, "command", SIZE_MAX, &script, error) ||
+        !body_texts(call, "argv", &arguments, error) ||
+        !choose_program(script, &arguments, &command.program, error) ||
         !body_text(call, "cwd", PATH_MAX - 1, &command.directory, error) ||
         !body_texts(call, "env", &environment, error) ||
         !check_environment(environment, "env", error) ||
@@ -50,7 +36,10 @@ bool handle_exec(Call *call, GError **error)
 
     command.arguments = arguments;
     command.environment = environment;
+    if (!db_request_note(service_db(call->service), call->caller, call->id, error))
+        return false;
     g_autoptr(Stream) stream = sandbox_run(call->service, call->caller, call->id, &command, error);
+    call->took_effect = stream != NULL;
     g_autoptr(ExecResult) result = stream ? exec_collect(stream, input, timeout_ms, error) : NULL;
     if (!result)
         return false;

@@ -5,10 +5,12 @@
 
 bool handle_status(Call *call, GError **error);
 bool handle_whoami(Call *call, GError **error);
+bool handle_preflight(Call *call, GError **error);
 
 bool handle_sandbox_list(Call *call, GError **error);
 bool handle_sandbox_create(Call *call, GError **error);
 bool handle_sandbox_get(Call *call, GError **error);
+bool replay_sandbox(Call *call, GError **error);
 bool handle_sandbox_patch(Call *call, GError **error);
 bool handle_sandbox_stop(Call *call, GError **error);
 bool handle_sandbox_start(Call *call, GError **error);
@@ -19,10 +21,21 @@ bool replay_forks(Call *call, GError **error);
 
 bool handle_exec(Call *call, GError **error);
 bool replay_exec(Call *call, GError **error);
+bool handle_attach(Call *call, GError **error);
+bool handle_ticket_create(Call *call, GError **error);
+
+bool handle_file_read(Call *call, GError **error);
+bool begin_file_write(Call *call, GError **error);
+bool handle_file_write(Call *call, GError **error);
+bool handle_file_stat(Call *call, GError **error);
+bool handle_file_remove(Call *call, GError **error);
+bool handle_directory_list(Call *call, GError **error);
+bool handle_directory_make(Call *call, GError **error);
 
 bool handle_snapshot_list(Call *call, GError **error);
 bool handle_snapshot_create(Call *call, GError **error);
 bool handle_snapshot_get(Call *call, GError **error);
+bool replay_snapshot(Call *call, GError **error);
 bool handle_snapshot_restore(Call *call, GError **error);
 bool replay_snapshot_restore(Call *call, GError **error);
 bool handle_snapshot_delete(Call *call, GError **error);

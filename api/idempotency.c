@@ -1,6 +1,5 @@
 #include "api/idempotency.h"
 
-#include "api/handlers.h"
 #include "api/routes.h"
 
 #define HEADER "Idempotency-Key"
@@ -35,12 +34,21 @@ static void turn_end(Turn *key)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, turn_end)
 
+static enum MHD_Result add_argument(void *request, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
+{
+    g_string_append_printf(request, "%c%s=%s", '\0', name, value ? value : "");
+    return MHD_YES;
+}
+
 static char *fingerprint(const Call *call)
 {
     g_autofree char *body = json_dumps(call->body, JSON_COMPACT | JSON_SORT_KEYS);
-    g_autofree char *request = g_strjoin("\n", call->route->method, call->route->path,
-                                         call->id ? call->id : "", body, NULL);
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, request, -1);
+    g_autoptr(GString) request = g_string_new(NULL);
+    g_string_printf(request, "%s %s %s %s", call->route->method, call->route->path,
+                    call->id ? call->id : "", body);
+    MHD_get_connection_values(call->connection, MHD_GET_ARGUMENT_KIND, add_argument, request);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, request->str, (gssize)request->len);
 }
 
 static bool answer_again(Call *call, const PastRequest *past, GError **error)
@@ -51,11 +59,7 @@ static bool answer_again(Call *call, const PastRequest *past, GError **error)
         return (call->reply = json_loads(past->reply, JSON_ALLOW_NUL, NULL)) ||
                fail(error, ERROR_INTERNAL, "the stored reply is damaged");
 
-    /* A restore is noted under its sandbox, and still needs its snapshot's id. */
-    if (call->route->replay != replay_snapshot_restore) {
-        g_free(call->id);
-        call->id = g_strdup(past->subject);
-    }
+    call->subject = past->subject;
     return call->route->replay(call, error);
 }
 
@@ -67,8 +71,7 @@ static bool answer_first(Call *call, GError **error)
     if (done && call->reply) {
         g_autofree char *reply = json_dumps(call->reply, JSON_COMPACT);
         db_request_set_reply(db, call->caller, reply, &failure);
-    } else if (!done && call->route->replay != replay_exec) {
-        /* It changed nothing and may be tried again. A command may have run, even so. */
+    } else if (!done && !call->took_effect) {
         db_request_forget(db, call->caller, &failure);
     }
     error_log(&failure, "recording a reply");

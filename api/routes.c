@@ -2,36 +2,50 @@
 
 #include "api/handlers.h"
 
+#define ANY_PATH "*"
 #define SANDBOX "/v1/sandboxes/{id}"
+#define FILES SANDBOX "/files"
 #define SNAPSHOT "/v1/snapshots/{id}"
 
 #define READ_SANDBOXES (ACCESS_READ_ONLY | ACCESS_SANDBOXES)
+#define ATTACH (ACCESS_SANDBOXES | ACCESS_TICKET)
 #define LABELS "name git_branch pr_number max_cost_micros"
 
 /* clang-format off */
 static const Route routes[] = {
+    { "OPTIONS", ANY_PATH,           ACCESS_PUBLIC,    204, handle_preflight },
     { "GET",    "/v1/status",        ACCESS_PUBLIC,    200, handle_status },
     { "GET",    "/v1/whoami",        READ_SANDBOXES,   200, handle_whoami },
 
     { "GET",    "/v1/sandboxes",     READ_SANDBOXES,   200, handle_sandbox_list },
-    { "POST",   "/v1/sandboxes",     ACCESS_SANDBOXES, 201, handle_sandbox_create, handle_sandbox_get,
+    { "POST",   "/v1/sandboxes",     ACCESS_SANDBOXES, 201, handle_sandbox_create, replay_sandbox,
       LABELS " git_repo region vcpus ram_mb disk_gb image snapshot_id cwd env" },
     { "GET",    SANDBOX,             READ_SANDBOXES,   200, handle_sandbox_get },
-    { "PATCH",  SANDBOX,             ACCESS_SANDBOXES, 200, handle_sandbox_patch, handle_sandbox_get,
+    { "PATCH",  SANDBOX,             ACCESS_SANDBOXES, 200, handle_sandbox_patch, replay_sandbox,
       "cwd env" },
-    { "DELETE", SANDBOX,             ACCESS_SANDBOXES, 200, handle_sandbox_delete, handle_sandbox_get },
-    { "POST",   SANDBOX "/stop",     ACCESS_SANDBOXES, 200, handle_sandbox_stop, handle_sandbox_get },
-    { "POST",   SANDBOX "/start",    ACCESS_SANDBOXES, 200, handle_sandbox_start, handle_sandbox_get,
+    { "DELETE", SANDBOX,             ACCESS_SANDBOXES, 200, handle_sandbox_delete, replay_sandbox },
+    { "POST",   SANDBOX "/stop",     ACCESS_SANDBOXES, 200, handle_sandbox_stop, replay_sandbox },
+    { "POST",   SANDBOX "/start",    ACCESS_SANDBOXES, 200, handle_sandbox_start, replay_sandbox,
       "cold" },
-    { "POST",   SANDBOX "/fork",     ACCESS_SANDBOXES, 201, handle_fork, handle_sandbox_get,
+    { "POST",   SANDBOX "/fork",     ACCESS_SANDBOXES, 201, handle_fork, replay_sandbox,
       LABELS },
     { "POST",   SANDBOX "/forks",    ACCESS_SANDBOXES, 201, handle_forks, replay_forks,
       LABELS " count" },
     { "POST",   SANDBOX "/exec",     ACCESS_SANDBOXES, 200, handle_exec, replay_exec,
       "command argv cwd env stdin timeout_ms" },
+    { "GET",    SANDBOX "/attach",   ATTACH,           101, handle_attach },
+    { "POST",   SANDBOX "/tickets",  ACCESS_SANDBOXES, 201, handle_ticket_create, .fields = "env" },
+
+    { "GET",    FILES,               ACCESS_SANDBOXES, 200, handle_file_read },
+    { "PUT",    FILES,               ACCESS_SANDBOXES, 200, handle_file_write, handle_file_stat,
+      .begin_upload = begin_file_write },
+    { "DELETE", FILES,               ACCESS_SANDBOXES, 204, handle_file_remove, replay_nothing },
+    { "GET",    FILES "/stat",       ACCESS_SANDBOXES, 200, handle_file_stat },
+    { "GET",    FILES "/list",       ACCESS_SANDBOXES, 200, handle_directory_list },
+    { "POST",   FILES "/directory",  ACCESS_SANDBOXES, 200, handle_directory_make, handle_file_stat },
 
     { "GET",    "/v1/snapshots",     ACCESS_READ_ONLY, 200, handle_snapshot_list },
-    { "POST",   "/v1/snapshots",     ACCESS_FULL,      201, handle_snapshot_create, handle_snapshot_get,
+    { "POST",   "/v1/snapshots",     ACCESS_FULL,      201, handle_snapshot_create, replay_snapshot,
       "sandbox_id name include_ram" },
     { "GET",    SNAPSHOT,            ACCESS_READ_ONLY, 200, handle_snapshot_get },
     { "DELETE", SNAPSHOT,            ACCESS_FULL,      204, handle_snapshot_delete, replay_nothing },
@@ -43,7 +57,7 @@ static bool path_matches(const char *pattern, const char *path, char **id)
 {
     const char *hole = strstr(pattern, "{id}");
     if (!hole)
-        return g_str_equal(pattern, path);
+        return g_str_equal(pattern, path) || g_str_equal(pattern, ANY_PATH);
 
     size_t start = (size_t)(hole - pattern);
     if (strncmp(pattern, path, start) != 0)

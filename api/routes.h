@@ -7,7 +7,8 @@ typedef enum {
     ACCESS_FULL = 0,
     ACCESS_READ_ONLY = 1 << 0,
     ACCESS_SANDBOXES = 1 << 1,
-    ACCESS_PUBLIC = 1 << 2,
+    ACCESS_TICKET = 1 << 2,
+    ACCESS_PUBLIC = 1 << 3,
 } Access;
 
 typedef bool (*Handler)(Call *call, GError **error);
@@ -19,7 +20,7 @@ struct Route {
     unsigned status;
     Handler handle;
 
-    /* Answers a repeated call whose change was made but never reported; `id` is then its subject.
+    /* Answers a repeated call whose change was made but never reported.
      * A route without it ignores Idempotency-Key. */
     Handler replay;
 

@@ -107,6 +107,11 @@ bool handle_sandbox_get(Call *call, GError **error)
     return reply_sandbox(call, get(call, call->id, error));
 }
 
+bool replay_sandbox(Call *call, GError **error)
+{
+    return reply_sandbox(call, get(call, call->subject, error));
+}
+
 bool handle_sandbox_patch(Call *call, GError **error)
 {
     g_auto(SandboxOptions) options = { 0 };
@@ -171,6 +176,6 @@ bool handle_forks(Call *call, GError **error)
 
 bool replay_forks(Call *call, GError **error)
 {
-    g_auto(GStrv) ids = g_strsplit(call->id, " ", -1);
+    g_auto(GStrv) ids = g_strsplit(call->subject, " ", -1);
     return reply_sandboxes(call, ids, error);
 }

@@ -2,6 +2,7 @@
 
 #include "api/auth.h"
 #include "api/idempotency.h"
+#include "api/origins.h"
 #include "api/routes.h"
 #include "api/views.h"
 #include "daemon/util/io.h"
@@ -109,6 +110,7 @@ static enum MHD_Result respond(Exchange *exchange)
         call->response = json_response(call->reply);
     MHD_add_response_header(call->response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     MHD_add_response_header(call->response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
+    origin_add_headers(call);
     if (status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(call->response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     return MHD_queue_response(call->connection, status, call->response);
@@ -117,6 +119,11 @@ static enum MHD_Result respond(Exchange *exchange)
 static bool fits(uint64_t size, GError **error)
 {
     return size <= MAX_BODY_BYTES || fail(error, ERROR_TOO_LARGE, "the body is larger than 8 MiB");
+}
+
+static bool is_upload(const Call *call)
+{
+    return call->caller && call->route->begin_upload;
 }
 
 static enum MHD_Result begin(Exchange *exchange, const char *method, const char *path)
@@ -128,17 +135,22 @@ static enum MHD_Result begin(Exchange *exchange, const char *method, const char 
         (call->route->begin_upload ? call->route->begin_upload(call, &exchange->error)
                                    : fits(size, &exchange->error)))
         return MHD_YES;
-    return size > MAX_DROPPED_BYTES || call_header(call, MHD_HTTP_HEADER_EXPECT) ? respond(exchange)
-                                                                                 : MHD_YES;
+    bool answers_early =
+        (size > MAX_DROPPED_BYTES && !is_upload(call)) || call_header(call, MHD_HTTP_HEADER_EXPECT);
+    return answers_early ? respond(exchange) : MHD_YES;
 }
 
 static enum MHD_Result take(Exchange *exchange, const char *data, size_t size)
 {
+    const Upload *upload = &exchange->call.upload;
     if (exchange->error)
         exchange->dropped += size;
+    else if (upload->sink)
+        upload->write(upload->sink, data, size, &exchange->error);
     else if (fits(exchange->body->len + size, &exchange->error))
         g_string_append_len(exchange->body, data, (gssize)size);
-    return exchange->dropped <= MAX_DROPPED_BYTES ? MHD_YES : MHD_NO;
+    /* No reply can be sent before the body ends, and an upload's failure is worth waiting for. */
+    return exchange->dropped <= MAX_DROPPED_BYTES || is_upload(&exchange->call) ? MHD_YES : MHD_NO;
 }
 
 static enum MHD_Result finish(Exchange *exchange)
@@ -175,13 +187,7 @@ static void end(void *unused, struct MHD_Connection *connection, void **state,
     if (!exchange)
         return;
 
-    Call *call = &exchange->call;
-    g_clear_pointer(&call->upload, stream_free);
-    g_clear_pointer(&call->response, MHD_destroy_response);
-    g_clear_pointer(&call->caller, caller_free);
-    json_decref(call->body);
-    json_decref(call->reply);
-    g_free(call->id);
+    call_clear(&exchange->call);
     g_string_free(exchange->body, TRUE);
     g_clear_error(&exchange->error);
     g_atomic_int_add(&exchanges, -1);

@@ -63,6 +63,12 @@ bool handle_snapshot_get(Call *call, GError **error)
         call, db_snapshot_get(service_db(call->service), call->caller, call->id, error));
 }
 
+bool replay_snapshot(Call *call, GError **error)
+{
+    return reply_snapshot(
+        call, db_snapshot_get(service_db(call->service), call->caller, call->subject, error));
+}
+
 static bool reply_restored(Call *call, bool restores, GError **error)
 {
     Db *db = service_db(call->service);

@@ -1,4 +1,5 @@
 #include "api/handlers.h"
+#include "api/views.h"
 
 static json_t *view_component(const char *id, const char *name, const char *state,
                               const char *detail)
@@ -12,17 +13,15 @@ bool handle_status(Call *call, GError **error)
     Health health = service_health(call->service);
     const char *hypervisor = health.hypervisor_answers ? "operational" : "down";
     const char *store = health.store_has_room ? "operational" : "degraded";
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *checked_at = g_date_time_format(now, "%Y-%m-%dT%H:%M:%SZ");
 
     call->reply = json_pack(
-        "{s:s, s:[oooo], s:s, s:s, s:s, s:s, s:i}", "state",
+        "{s:s, s:[oooo], s:o, s:s, s:s, s:s, s:i}", "state",
         health.hypervisor_answers ? store : hypervisor, "components",
         view_component("api", "API", "operational", ""),
         view_component("nodes", "Hypervisor", hypervisor, ""),
         view_component("store", "Store", store, health.store_has_room ? "" : "The disk is full"),
         view_component("image", "Default image", "operational", health.activity), "checked_at",
-        checked_at, "version", CAIRN_VERSION, "accelerator", health.kvm ? "kvm" : "tcg",
+        view_time(time(NULL)), "version", CAIRN_VERSION, "accelerator", health.kvm ? "kvm" : "tcg",
         "page_tracking", health.exact_tracking ? "exact" : "pagemap", "spares_ready",
         health.spares_ready);
     return true;

@@ -3,7 +3,11 @@
 #include "api/auth.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+
+/* Of the year 9999. */
+#define LAST_SECOND INT64_C(253402300799)
 
 static const struct {
     unsigned status;
@@ -88,6 +92,30 @@ json_t *view_snapshot(const Snapshot *snapshot)
                      (double)snapshot->pause_us / 1000, "created_by",
                      view_creator(snapshot->member_id, snapshot->email), "created_at",
                      snapshot->created_at);
+}
+
+json_t *view_time(int64_t seconds)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(CLAMP(seconds, 0, LAST_SECOND));
+    g_autofree char *text = g_date_time_format_iso8601(time);
+    return json_string(text);
+}
+
+json_t *view_entry(const FileEntry *entry, const char *name, const char *target)
+{
+    const char *type = S_ISREG(entry->mode)   ? "file"
+                       : S_ISDIR(entry->mode) ? "directory"
+                       : S_ISLNK(entry->mode) ? "symlink"
+                                              : "other";
+    g_autofree char *base64 = g_utf8_validate_len(name, entry->name_size, NULL)
+                                  ? NULL
+                                  : g_base64_encode((const guchar *)name, entry->name_size);
+    return json_pack("{s:o, s:s*, s:s, s:I, s:o, s:o, s:o*}", "name",
+                     view_text(name, entry->name_size), "name_base64", base64, "type", type, "size",
+                     (json_int_t)MIN(entry->size, INT64_MAX), "mode",
+                     json_sprintf("%03o", entry->mode & ALLPERMS), "modified_at",
+                     view_time(entry->modified), "target",
+                     S_ISLNK(entry->mode) ? view_text(target, entry->target_size) : NULL);
 }
 
 json_t *view_exit(const ExitMessage *exit, bool timed_out)

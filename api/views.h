@@ -5,6 +5,8 @@
 
 json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller);
 json_t *view_snapshot(const Snapshot *snapshot);
+json_t *view_entry(const FileEntry *entry, const char *name, const char *target);
+json_t *view_time(int64_t seconds);
 json_t *view_exit(const ExitMessage *exit, bool timed_out);
 
 /* Any bytes as a JSON string, with U+FFFD for those that are not UTF-8. */

@@ -40,6 +40,7 @@ static const GOptionEntry options[] = {
     TEXT("cache-dir", &config.cache_dir, "DIR", "Keep built images here"),
     TEXT("runtime-dir", &config.runtime_dir, "DIR", "Keep sockets under DIR, best a tmpfs"),
     TEXT("listen", &config.listen, "HOST:PORT", "Serve the API here; port 0 picks a free one"),
+    TEXT("allow-origins", &config.allow_origins, "LIST", "Web pages that may call the API"),
     TEXT("region", &config.region, "LABEL", "This host's label in sandbox records"),
     TEXT("libvirt-uri", &config.libvirt_uri, "URI", "Use a libvirtd, not the embedded driver"),
     TEXT("accelerator", &config.accelerator, "NAME", "auto, kvm or tcg"),
@@ -134,6 +135,7 @@ static bool settle(GError **error)
     settle_directory(&config.state_dir, "/var/lib/cairn", g_get_user_state_dir());
     settle_directory(&config.cache_dir, "/var/cache/cairn", g_get_user_cache_dir());
     default_to(&config.listen, "127.0.0.1:7420");
+    default_to(&config.allow_origins, "");
     default_to(&config.region, "local");
     default_to(&config.accelerator, "auto");
     default_to(&config.page_tracking, "auto");
@@ -172,6 +174,8 @@ static bool check(GError **error)
                    "auto, exact or pagemap", error) &&
            matches("cpu-model", config.cpu_model, "^[\\w.-]{1,48}$", "a QEMU CPU model", error) &&
            matches("region", config.region, "^[\\w.-]{1,63}$", "a label such as eu-1", error) &&
+           matches("allow-origins", config.allow_origins, "^[ ,]*(https?://[^ ,/]++[ ,]*)*$",
+                   "origins such as https://example.com, with no path", error) &&
            matches("image-packages", config.image_packages, "^[ ,]*([a-z0-9][a-z0-9+.-]*+[ ,]*)*$",
                    "Debian package names", error);
 }

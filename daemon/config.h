@@ -9,6 +9,7 @@ typedef struct {
     char *cache_dir;
     char *runtime_dir;
     char *listen;
+    char *allow_origins;
     char *region;
 
     char *libvirt_uri; /* NULL for the embedded driver */

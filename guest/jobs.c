@@ -24,6 +24,7 @@ typedef struct Job {
     Buffer command;
     Child child;
     bool terminal;
+    bool needs_stream;
     uint64_t earlier_oom_kills;
 
     Buffer input;
@@ -69,6 +70,7 @@ static Job *add_job(uint32_t stream)
 static void start(Job *job, const RunMessage *run)
 {
     job->terminal = run->terminal.rows != 0;
+    job->needs_stream = run->program >= PROGRAM_READ_FILE;
     job->earlier_oom_kills = workload_oom_kills();
     if (!spawn(run, &job->command, &job->child)) {
         job->exited = true;
@@ -86,6 +88,8 @@ static void send_signal(const Job *job, int signal)
 
 static void orphan(Job *job)
 {
+    if (job->needs_stream && !job->exited)
+        send_signal(job, SIGKILL);
     job->stream = 0;
     job->input_ended = true;
     job->exited |= job->child.pid <= 0;

@@ -1,4 +1,5 @@
 #include "guest/programs.h"
+#include "guest/files.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -55,6 +56,11 @@ bool program_has_resume_hooks(void)
     return access(RESUME_HOOKS, F_OK) == 0;
 }
 
+static int run_file_program(bool (*program)(char *path, const char *option), char **arguments)
+{
+    return program(arguments[0], arguments[1]) && fflush(stdout) == 0 ? 0 : errno;
+}
+
 int program_run(Program program, char **arguments)
 {
     switch (program) {
@@ -64,6 +70,18 @@ int program_run(Program program, char **arguments)
         return run_shell(arguments[0]);
     case PROGRAM_RESUME_HOOKS:
         return run_resume_hooks();
+    case PROGRAM_READ_FILE:
+        return run_file_program(files_read, arguments);
+    case PROGRAM_WRITE_FILE:
+        return run_file_program(files_write, arguments);
+    case PROGRAM_STAT:
+        return run_file_program(files_stat, arguments);
+    case PROGRAM_LIST:
+        return run_file_program(files_list, arguments);
+    case PROGRAM_MAKE_DIRECTORY:
+        return run_file_program(files_make_directory, arguments);
+    case PROGRAM_REMOVE:
+        return run_file_program(files_remove, arguments);
     default:
         return EXIT_NOT_FOUND;
     }

@@ -75,7 +75,27 @@ typedef enum {
     PROGRAM_ARGV,
     PROGRAM_SHELL, /* one argument, for a login shell; none for an interactive one */
     PROGRAM_RESUME_HOOKS,
+
+    /* These take a path and an option, which is empty if unset. The exit code is an errno. They
+     * are killed with their stream, so that a cut input never counts as whole. */
+    PROGRAM_READ_FILE = 16,
+    PROGRAM_WRITE_FILE,     /* option: the mode, in octal; prints a FileEntry */
+    PROGRAM_STAT,           /* option: follow a link; prints a FileEntry */
+    PROGRAM_LIST,           /* prints a FileEntry for each child */
+    PROGRAM_MAKE_DIRECTORY, /* prints a FileEntry */
+    PROGRAM_REMOVE,         /* option: with all that it holds */
 } Program;
+
+#define FILE_NOT_REGULAR 200 /* beside the errnos */
+
+/* The name and a link's target follow it. */
+typedef struct {
+    uint64_t size;
+    int64_t modified;
+    uint32_t mode;
+    uint16_t name_size;
+    uint16_t target_size;
+} FileEntry;
 
 typedef struct {
     uint16_t rows;

@@ -6,7 +6,7 @@ Stream *sandbox_run(Service *service, const Caller *caller, const char *id, cons
                     GError **error)
 {
     g_autoptr(Lease) lease = lease_acquire(service, caller, id, STATUS_BIT(STATUS_RUNNING), error);
-    if (!lease || !db_request_note(service->db, caller, id, error))
+    if (!lease)
         return NULL;
 
     const Session *session = &lease->sandbox->session;

@@ -1,5 +1,6 @@
 """A plain REST client. Every reply is checked against the OpenAPI file unless asked not to."""
 
+import contextlib
 from pathlib import Path
 
 import httpx
@@ -16,6 +17,17 @@ class ApiError(Exception):
         self.code = response.json()["error"]["code"]
         self.message = response.json()["error"]["message"]
         super().__init__(f"{self.status} {self.code}: {self.message}")
+
+
+@contextlib.contextmanager
+def refused(code, naming=""):
+    """The block must raise that error, with a message that has `naming` in it."""
+    try:
+        yield
+    except ApiError as error:
+        assert error.code == code and naming in error.message, error
+    else:
+        raise AssertionError(f"the call succeeded, where {code} was due")
 
 
 class Api:

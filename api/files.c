@@ -1,0 +1,181 @@
+/* The files of a running sandbox. The agent does the work, so the host reads no filesystem. */
+#include "api/download.h"
+#include "api/handlers.h"
+#include "api/views.h"
+#include "daemon/vm/transfer.h"
+#include "db/requests.h"
+
+#include <limits.h>
+
+static Transfer *start(const Call *call, Program program, const char *option, GError **error)
+{
+    const char *path = "";
+    if (!query_text(call, "path", &path, error))
+        return NULL;
+    if (!*path || strlen(path) >= PATH_MAX) {
+        fail(error, ERROR_INVALID_REQUEST, "path must be 1 to %d bytes", PATH_MAX - 1);
+        return NULL;
+    }
+
+    /* An absolute path works even if the session's directory is gone. */
+    Command command = { .program = program,
+                        .directory = g_path_is_absolute(path) ? "/" : NULL,
+                        .arguments = (char *[]){ (char *)path, (char *)option, NULL } };
+    Stream *stream = sandbox_run(call->service, call->caller, call->id, &command, error);
+    g_autofree char *subject = g_strdup_printf("path '%s'", path);
+    return stream ? transfer_new(stream, subject) : NULL;
+}
+
+static Transfer *start_with_flag(const Call *call, Program program, const char *flag,
+                                 GError **error)
+{
+    bool set = false;
+    return query_boolean(call, flag, &set, error) ? start(call, program, set ? flag : "", error)
+                                                  : NULL;
+}
+
+static bool read_whole(Transfer *transfer, void *data, size_t size, GError **error)
+{
+    gssize count = transfer_read(transfer, data, size, error);
+    return count == (gssize)size ||
+           (count >= 0 && fail(error, ERROR_NODE, "the guest's answer ends early"));
+}
+
+/* `*view` is NULL after the last. */
+static bool read_entry(Transfer *transfer, json_t **view, GError **error)
+{
+    FileEntry entry;
+    *view = NULL;
+    gssize begun = transfer_read(transfer, &entry, 1, error);
+    if (begun <= 0)
+        return begun == 0;
+    if (!read_whole(transfer, (char *)&entry + 1, sizeof entry - 1, error))
+        return false;
+
+    size_t size = (size_t)entry.name_size + entry.target_size;
+    g_autofree char *names = g_malloc(size + 1);
+    if (!read_whole(transfer, names, size, error))
+        return false;
+    *view = view_entry(&entry, names, names + entry.name_size);
+    return true;
+}
+
+static bool reply_entry(Call *call, Transfer *transfer, GError **error)
+{
+    return transfer && read_entry(transfer, &call->reply, error) &&
+           transfer_finish(transfer, error) &&
+           (call->reply || fail(error, ERROR_NODE, "the guest's answer is empty"));
+}
+
+/* Afterwards, since making one of these changes twice is harmless and never making it is not. */
+static bool note_done(const Call *call, GError **error)
+{
+    return db_request_note(service_db(call->service), call->caller, call->id, error);
+}
+
+static gssize read_file(void *transfer, void *data, size_t size, GError **error)
+{
+    return transfer_read(transfer, data, size, error);
+}
+
+bool handle_file_read(Call *call, GError **error)
+{
+    static const Download file = { "application/octet-stream", read_file,
+                                   (GDestroyNotify)transfer_free };
+    g_autoptr(Transfer) transfer = start(call, PROGRAM_READ_FILE, "", error);
+    if (!transfer || !transfer_await(transfer, error))
+        return false;
+
+    download_start(call, &file, g_steal_pointer(&transfer));
+    return true;
+}
+
+static bool write_file(void *transfer, const void *data, size_t size, GError **error)
+{
+    return transfer_write(transfer, data, size, error);
+}
+
+bool begin_file_write(Call *call, GError **error)
+{
+    const char *mode = NULL;
+    if (!query_text(call, "mode", &mode, error))
+        return false;
+    if (mode && !g_ascii_string_to_unsigned(mode, 8, 0, 07777, NULL, NULL))
+        return fail(error, ERROR_INVALID_REQUEST, "mode must be octal, such as 644");
+
+    call->upload = (Upload){ start(call, PROGRAM_WRITE_FILE, mode ? mode : "", error), write_file,
+                             (GDestroyNotify)transfer_free };
+    return call->upload.sink != NULL;
+}
+
+bool handle_file_write(Call *call, GError **error)
+{
+    return reply_entry(call, call->upload.sink, error) && note_done(call, error);
+}
+
+bool handle_file_stat(Call *call, GError **error)
+{
+    g_autoptr(Transfer) transfer = start_with_flag(call, PROGRAM_STAT, "follow", error);
+    return reply_entry(call, transfer, error);
+}
+
+bool handle_directory_make(Call *call, GError **error)
+{
+    g_autoptr(Transfer) transfer = start(call, PROGRAM_MAKE_DIRECTORY, "", error);
+    return reply_entry(call, transfer, error) && note_done(call, error);
+}
+
+bool handle_file_remove(Call *call, GError **error)
+{
+    g_autoptr(Transfer) transfer = start_with_flag(call, PROGRAM_REMOVE, "recursive", error);
+    return transfer && transfer_finish(transfer, error) && note_done(call, error);
+}
+
+typedef struct {
+    Transfer *transfer; /* NULL once all is in `text` */
+    GString *text;
+    const char *separator;
+} Listing;
+
+static gssize read_listing(void *source, void *data, size_t size, GError **error)
+{
+    Listing *listing = source;
+
+    while (listing->transfer && listing->text->len < size) {
+        json_auto_t *view = NULL;
+        if (!read_entry(listing->transfer, &view, error))
+            return -1;
+        g_autofree char *entry = json_dumps(view, JSON_COMPACT);
+        if (view) {
+            g_string_append_printf(listing->text, "%s%s", listing->separator, entry);
+            listing->separator = ",";
+        } else {
+            g_string_append(listing->text, "]}");
+            g_clear_pointer(&listing->transfer, transfer_free);
+        }
+    }
+
+    size = MIN(size, listing->text->len);
+    memcpy(data, listing->text->str, size);
+    g_string_erase(listing->text, 0, (gssize)size);
+    return (gssize)size;
+}
+
+static void listing_free(gpointer source)
+{
+    g_autofree Listing *listing = source;
+    g_clear_pointer(&listing->transfer, transfer_free);
+    g_string_free(listing->text, TRUE);
+}
+
+bool handle_directory_list(Call *call, GError **error)
+{
+    static const Download entries = { "application/json", read_listing, listing_free };
+    g_autoptr(Transfer) transfer = start(call, PROGRAM_LIST, "", error);
+    if (!transfer || !transfer_await(transfer, error))
+        return false;
+
+    Listing listing = { g_steal_pointer(&transfer), g_string_new("{\"entries\":["), "" };
+    download_start(call, &entries, g_memdup2(&listing, sizeof listing));
+    return true;
+}

@@ -1,0 +1,138 @@
+#include "daemon/vm/transfer.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+
+#define STALL_TIMEOUT (100 * G_TIME_SPAN_SECOND)
+
+struct Transfer {
+    Stream *stream;
+    char *subject;
+    bool input_ended;
+    StreamEvent event;
+    size_t taken; /* of the event's output */
+};
+
+Transfer *transfer_new(Stream *stream, const char *subject)
+{
+    Transfer *transfer = g_new0(Transfer, 1);
+    transfer->stream = stream;
+    transfer->subject = g_strdup(subject);
+    return transfer;
+}
+
+void transfer_free(Transfer *transfer)
+{
+    stream_free(transfer->stream);
+    g_free(transfer->subject);
+    g_free(transfer);
+}
+
+static ErrorCode code_for(int cause)
+{
+    switch (cause) {
+    case ENOENT:
+        return ERROR_NOT_FOUND;
+    case ENOSPC:
+    case EDQUOT:
+        return ERROR_STORAGE_FULL;
+    case EIO:
+    case ENOMEM:
+    case EUCLEAN:
+        return ERROR_NODE;
+    default:
+        return ERROR_INVALID_REQUEST;
+    }
+}
+
+static bool check_exit(const Transfer *transfer, GError **error)
+{
+    int status = transfer->event.exit.status;
+    if (!WIFEXITED(status))
+        return fail(error, ERROR_NODE, "%s: the transfer was killed in the guest",
+                    transfer->subject);
+
+    int cause = WEXITSTATUS(status);
+    return !cause || fail(error, code_for(cause), "%s: %s", transfer->subject,
+                          cause == FILE_NOT_REGULAR ? "Not a regular file" : g_strerror(cause));
+}
+
+static bool wait_until(Transfer *transfer, gint64 deadline, GError **error)
+{
+    return stream_wait(transfer->stream, NULL, deadline) ||
+           fail(error, ERROR_NODE, "%s: the guest does not answer", transfer->subject);
+}
+
+static bool next_event(Transfer *transfer, GError **error)
+{
+    transfer->taken = 0;
+    return stream_read(transfer->stream, &transfer->event, error) &&
+           (transfer->event.kind != STREAM_EXITED || check_exit(transfer, error));
+}
+
+static bool out_of_turn(const Transfer *transfer, GError **error)
+{
+    return fail(error, ERROR_NODE, "%s: the guest's answer makes no sense", transfer->subject);
+}
+
+bool transfer_write(Transfer *transfer, const void *data, size_t size, GError **error)
+{
+    for (gint64 deadline = g_get_monotonic_time() + STALL_TIMEOUT; size;) {
+        size_t sent = stream_write(transfer->stream, data, size);
+        data = (const char *)data + sent;
+        size -= sent;
+
+        if (!next_event(transfer, error))
+            return false;
+        if (transfer->event.kind != STREAM_IDLE)
+            return out_of_turn(transfer, error);
+        if (size && !wait_until(transfer, deadline, error))
+            return false;
+    }
+    return true;
+}
+
+static size_t unread(const Transfer *transfer)
+{
+    return transfer->event.kind == STREAM_STDOUT ? transfer->event.size - transfer->taken : 0;
+}
+
+bool transfer_await(Transfer *transfer, GError **error)
+{
+    if (!transfer->input_ended)
+        stream_end_input(transfer->stream);
+    transfer->input_ended = true;
+
+    for (gint64 deadline = g_get_monotonic_time() + STALL_TIMEOUT; !unread(transfer);) {
+        if (!next_event(transfer, error))
+            return false;
+        if (transfer->event.kind == STREAM_EXITED)
+            break;
+        if (transfer->event.kind == STREAM_STDERR)
+            return out_of_turn(transfer, error);
+        if (transfer->event.kind == STREAM_IDLE && !wait_until(transfer, deadline, error))
+            return false;
+    }
+    return true;
+}
+
+gssize transfer_read(Transfer *transfer, void *data, size_t size, GError **error)
+{
+    size_t done = 0;
+    while (done < size) {
+        if (!transfer_await(transfer, error))
+            return -1;
+        size_t count = MIN(size - done, unread(transfer));
+        if (!count)
+            break;
+        memcpy((char *)data + done, transfer->event.data + transfer->taken, count);
+        transfer->taken += count;
+        done += count;
+    }
+    return (gssize)done;
+}
+
+bool transfer_finish(Transfer *transfer, GError **error)
+{
+    return transfer_await(transfer, error) && (!unread(transfer) || out_of_turn(transfer, error));
+}
