@@ -1,0 +1,81 @@
+import { type Data, toText } from "./bytes.js";
+import { CairnError, ignoreNotFound } from "./errors.js";
+import type { FileEntry } from "./records.js";
+import type { Transport } from "./transport.js";
+
+export interface WriteOptions {
+  /** Such as 0o755 or "755". By default the old file's, or 644. */
+  mode?: number | string;
+}
+
+/** The files of a running sandbox. A relative path starts at the session's directory. */
+export class Files {
+  readonly #transport: Transport;
+  readonly #route: string;
+
+  /** @internal */
+  constructor(transport: Transport, sandboxPath: string) {
+    this.#transport = transport;
+    this.#route = `${sandboxPath}/files`;
+  }
+
+  read(path: string): Promise<Uint8Array> {
+    return this.#transport.bytes(this.#route, { path });
+  }
+
+  async readText(path: string): Promise<string> {
+    return toText(await this.read(path));
+  }
+
+  /** Reads in constant memory. Read the stream to its end, or cancel it. */
+  readStream(path: string): Promise<ReadableStream<Uint8Array>> {
+    return this.#transport.stream(this.#route, { path });
+  }
+
+  /** Makes missing parents. The file changes in one step, when all the data has arrived. */
+  async write(path: string, data: Data, { mode }: WriteOptions = {}): Promise<void> {
+    // An empty body would empty the file.
+    if (((data as Data | undefined) ?? null) === null) {
+      throw new CairnError(0, "invalid_request", `there is no data to write to ${path}`);
+    }
+    const query = {
+      path,
+      mode: typeof mode === "number" ? mode.toString(8).padStart(3, "0") : mode,
+    };
+    await this.#transport.json("PUT", this.#route, { query, data });
+  }
+
+  async list(path: string): Promise<string[]> {
+    return (await this.entries(path)).map((entry) => entry.name);
+  }
+
+  async entries(path: string): Promise<FileEntry[]> {
+    const reply = await this.#transport.json<{ entries: FileEntry[] }>(
+      "GET",
+      `${this.#route}/list`,
+      { query: { path } },
+    );
+    return reply.entries;
+  }
+
+  /** Describes a symlink itself, unless `follow` is set. */
+  stat(path: string, { follow }: { follow?: boolean } = {}): Promise<FileEntry> {
+    return this.#transport.json("GET", `${this.#route}/stat`, { query: { path, follow } });
+  }
+
+  /** Follows symlinks, so one that leads nowhere gives false. */
+  async exists(path: string): Promise<boolean> {
+    return Boolean(await this.stat(path, { follow: true }).catch(ignoreNotFound));
+  }
+
+  /** Makes missing parents too. A directory that exists is fine. */
+  async makeDir(path: string): Promise<void> {
+    await this.#transport.json("POST", `${this.#route}/directory`, { query: { path } });
+  }
+
+  /** Removes a file or a whole tree. A missing path is fine. */
+  async remove(path: string): Promise<void> {
+    const query = { path, recursive: true };
+    await this.#transport.json("DELETE", this.#route, { query }).catch(ignoreNotFound);
+  }
+}

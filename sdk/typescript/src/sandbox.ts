@@ -1,0 +1,189 @@
+import type { Cairn } from "./client.js";
+import { AttemptError, CairnError, TimeoutError, ignoreNotFound } from "./errors.js";
+import { type ExecOptions, exec } from "./exec.js";
+import { type Environment, fieldsOf } from "./fields.js";
+import { Files } from "./files.js";
+import type { ExecResult, SandboxInfo, SandboxStatus, Snapshot } from "./records.js";
+import { type Command, CommandHandle, type SpawnOptions } from "./spawn.js";
+import { sleep } from "./timing.js";
+
+export const SANDBOXES = "/v1/sandboxes";
+
+const NOT_COMING_UP: SandboxStatus[] = ["stopped", "error", "deleting", "deleted"];
+
+/** Where commands run, and with which variables. It is saved, restored and forked with the rest. */
+export interface Session {
+  cwd?: string;
+  env?: Environment;
+}
+
+export interface ForkOptions {
+  name?: string;
+  gitBranch?: string;
+  prNumber?: number;
+}
+
+export interface WaitOptions {
+  /** By default 120,000. */
+  timeoutMs?: number;
+  /** By default 1,000. */
+  intervalMs?: number;
+}
+
+export function pathOf(sandboxId: string): string {
+  return `${SANDBOXES}/${encodeURIComponent(sandboxId)}`;
+}
+
+/** One virtual machine. Calls that change it keep `record` up to date. */
+export class Sandbox {
+  readonly client: Cairn;
+  readonly id: string;
+  readonly files: Files;
+  readonly #path: string;
+  #record: SandboxInfo;
+
+  /** @internal */
+  constructor(client: Cairn, record: SandboxInfo) {
+    this.client = client;
+    this.id = record.id;
+    this.#path = pathOf(record.id);
+    this.#record = record;
+    this.files = new Files(client.transport, this.#path);
+  }
+
+  get name(): string {
+    return this.#record.name;
+  }
+
+  get status(): SandboxStatus {
+    return this.#record.status;
+  }
+
+  /** A copy of the record that the daemon last gave. */
+  get record(): SandboxInfo {
+    return structuredClone(this.#record);
+  }
+
+  toJSON(): SandboxInfo {
+    return this.record;
+  }
+
+  refresh(): Promise<this> {
+    return this.#update("GET", "");
+  }
+
+  /** Hibernates, keeping the RAM. */
+  stop(): Promise<this> {
+    return this.#update("POST", "/stop");
+  }
+
+  /** Resumes. With `cold`, drops the RAM and boots the disk. */
+  start(options: { cold?: boolean } = {}): Promise<this> {
+    return this.#update("POST", "/start", options);
+  }
+
+  /** Deletes the sandbox and its snapshots. Its forks go on. */
+  async delete(): Promise<void> {
+    await this.#update("DELETE", "");
+  }
+
+  /** Changes the fields given. `env` replaces all the session's variables. */
+  setSession(session: Session): Promise<this> {
+    return this.#update("PATCH", "", session);
+  }
+
+  async waitUntilRunning({
+    timeoutMs = 120_000,
+    intervalMs = 1000,
+  }: WaitOptions = {}): Promise<this> {
+    const deadline = performance.now() + timeoutMs;
+    while ((await this.refresh()).status !== "running") {
+      const state = `sandbox ${this.id} is ${this.status}`;
+      if (NOT_COMING_UP.includes(this.status)) throw new CairnError(409, "invalid_state", state);
+      const left = deadline - performance.now();
+      if (left <= 0) throw new TimeoutError(`${state} after ${timeoutMs} ms`);
+      await sleep(Math.min(intervalMs, left));
+    }
+    return this;
+  }
+
+  /** Makes a running copy, RAM and all. */
+  async fork(options: ForkOptions = {}): Promise<Sandbox> {
+    return new Sandbox(this.client, await this.#call("POST", "/fork", options));
+  }
+
+  /** Makes `count` copies of one instant: all of them, or none. */
+  async forks(count: number, options: ForkOptions = {}): Promise<Sandbox[]> {
+    const reply = await this.#call<{ sandboxes: SandboxInfo[] }>("POST", "/forks", {
+      ...options,
+      count,
+    });
+    return reply.sandboxes.map((record) => new Sandbox(this.client, record));
+  }
+
+  /** Runs a command to its end. Any exit code is a result, unless `check` is set. */
+  exec(command: Command, options: ExecOptions = {}): Promise<ExecResult> {
+    return exec(this.client.transport, this.#path, command, options);
+  }
+
+  /** Starts a command, or with none a login shell. */
+  spawn(command?: Command, options: SpawnOptions = {}): CommandHandle {
+    return new CommandHandle(this.client.transport, this.#path, command, options);
+  }
+
+  /** Saves the disk, the RAM and the session. */
+  snapshot(name?: string): Promise<Snapshot> {
+    return this.client.snapshots.create(this.id, name);
+  }
+
+  /** Newest first. */
+  snapshots(): Promise<Snapshot[]> {
+    return this.client.snapshots.list(this.id);
+  }
+
+  /** Rolls back to one of this sandbox's own snapshots, given as a record or an id. */
+  async restore(snapshot: Snapshot | string): Promise<this> {
+    const { id, sandbox_id: owner } =
+      typeof snapshot === "string" ? await this.client.snapshots.get(snapshot) : snapshot;
+    if (owner !== this.id) {
+      throw new CairnError(0, "wrong_sandbox", `snapshot ${id} is of ${owner}, not of ${this.id}`);
+    }
+    this.#record = (await this.client.snapshots.restore(id)).sandbox;
+    return this;
+  }
+
+  /** Runs `work`, and rolls the sandbox back if it throws. Gives its result, or rethrows. */
+  async attempt<T>(work: (sandbox: this) => T | Promise<T>): Promise<T> {
+    const snapshot = await this.snapshot();
+    let result: T;
+    try {
+      result = await work(this);
+    } catch (cause) {
+      await this.restore(snapshot).catch((why: unknown) => {
+        throw new AttemptError("rollback_failed", snapshot, "the rollback failed", why, { cause });
+      });
+      await this.#discard(snapshot, "was rolled back", { cause });
+      throw cause;
+    }
+    await this.#discard(snapshot, "succeeded");
+    return result;
+  }
+
+  async #discard(snapshot: Snapshot, outcome: string, options?: ErrorOptions): Promise<void> {
+    try {
+      await this.client.snapshots.delete(snapshot.id).catch(ignoreNotFound);
+    } catch (why) {
+      const what = `the attempt ${outcome}, but the clean-up failed`;
+      throw new AttemptError("cleanup_failed", snapshot, what, why, options);
+    }
+  }
+
+  #call<T>(method: string, route: string, options?: object): Promise<T> {
+    return this.client.request(method, this.#path + route, options && fieldsOf(options));
+  }
+
+  async #update(method: string, route: string, options?: object): Promise<this> {
+    this.#record = await this.#call(method, route, options);
+    return this;
+  }
+}

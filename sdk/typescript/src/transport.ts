@@ -1,0 +1,216 @@
+import { platform } from "#platform";
+
+import { type Chunks, type Data, chunksOf, gather, isWhole, streamOf, toText } from "./bytes.js";
+import { CairnError, dropped, refusal, unreachable, wasDropped } from "./errors.js";
+import { type Fetch, sendBy } from "./platform/fetch.js";
+import type { HttpReply, Send, Socket } from "./platform/types.js";
+import { Watchdog, sleep } from "./timing.js";
+
+const DEFAULT_URL = "http://127.0.0.1:7420";
+const DEFAULT_TIMEOUT_MS = 30 * 60_000;
+const RETRY_DELAYS_MS = [50, 200, 500, 1000];
+const RETRIED_STATUSES = [429, 503];
+const MAX_RETRY_AFTER_MS = 60_000;
+
+export interface CairnOptions {
+  /** By default CAIRN_API_KEY. */
+  apiKey?: string;
+  /** By default CAIRN_API_URL, or else http://127.0.0.1:7420. */
+  baseUrl?: string;
+  /** The longest wait for a reply, or for a stream to move. By default 30 minutes. */
+  timeoutMs?: number;
+  /** Carries the HTTP calls in place of the built-in client. */
+  fetch?: Fetch;
+}
+
+export type Query = Record<string, string | number | boolean | readonly string[] | undefined>;
+
+export interface CallOptions {
+  query?: Query;
+  json?: unknown;
+  data?: Data;
+  /** How long the daemon was asked to work, which the time-out is added to. */
+  workMs?: number;
+}
+
+type Consume<T> = (body: Chunks, watchdog: Watchdog, status: number) => T | Promise<T>;
+
+/** Makes the calls of one client: its key, time-out and retries, with streams both ways. */
+export class Transport {
+  readonly baseUrl: string;
+  readonly #authorization: string;
+  readonly #timeoutMs: number;
+  readonly #send: Send;
+
+  constructor(options: CairnOptions) {
+    const key = (options.apiKey ?? platform.variables.CAIRN_API_KEY ?? "").trim();
+    if (!/^[!-~]+$/.test(key)) {
+      const problem = key ? "the API key has characters that no key has" : "there is no API key";
+      throw new CairnError(0, "no_api_key", `${problem}: pass apiKey or set CAIRN_API_KEY`);
+    }
+    const url = (options.baseUrl ?? platform.variables.CAIRN_API_URL ?? "") || DEFAULT_URL;
+    if (!/^https?:\/\/[^?#@]+$/.test(url) || !URL.canParse(url)) {
+      throw new CairnError(0, "invalid_request", `the base URL must be like ${DEFAULT_URL}`);
+    }
+    this.baseUrl = url.replace(/\/$/, "");
+    this.#authorization = `Bearer ${key}`;
+    this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#send = options.fetch ? sendBy(options.fetch) : platform.send;
+  }
+
+  json<T>(method: string, path: string, options: CallOptions = {}): Promise<T> {
+    return this.#call(method, path, options, async (body, _watchdog, status) => {
+      const text = toText(await gather(body));
+      try {
+        return (status === 204 ? undefined : JSON.parse(text)) as T;
+      } catch {
+        throw refusal(status, text);
+      }
+    });
+  }
+
+  bytes(path: string, query: Query): Promise<Uint8Array> {
+    return this.#call("GET", path, { query }, gather);
+  }
+
+  /** Once this has resolved, a fault is the reader's to handle and is not retried. */
+  stream(path: string, query: Query): Promise<ReadableStream<Uint8Array>> {
+    return this.#call("GET", path, { query }, (body, watchdog) =>
+      streamOf(body, () => watchdog.abort()),
+    );
+  }
+
+  /** Never retried, since the command may have started. */
+  async attach(
+    sandboxPath: string,
+    query: Query,
+    env: string[] | undefined,
+    signal: AbortSignal,
+  ): Promise<Socket> {
+    const url = this.#url(`${sandboxPath}/attach`, query);
+    url.protocol = url.protocol.replace("http", "ws");
+    const ticket = async (): Promise<string> =>
+      (await this.json<{ ticket: string }>("POST", `${sandboxPath}/tickets`, { json: { env } }))
+        .ticket;
+
+    const watchdog = this.#watchdog();
+    signal.addEventListener("abort", () => watchdog.abort(signal.reason));
+    watchdog.arm();
+    try {
+      const headers = { Authorization: this.#authorization };
+      return await platform.connect({ url, headers, env, ticket, signal: watchdog.signal });
+    } catch (error) {
+      watchdog.signal.throwIfAborted();
+      throw this.#explain("attach_failed", error);
+    } finally {
+      watchdog.disarm();
+    }
+  }
+
+  async #call<T>(
+    method: string,
+    path: string,
+    options: CallOptions,
+    consume: Consume<T>,
+  ): Promise<T> {
+    const { query, json, workMs } = options;
+    const url = this.#url(path, query);
+    const data = json === undefined ? options.data : JSON.stringify(json);
+    const headers: Record<string, string> = { Authorization: this.#authorization };
+    if (method !== "GET") headers["Idempotency-Key"] = randomKey();
+    if (data !== undefined) {
+      headers["Content-Type"] =
+        json === undefined ? "application/octet-stream" : "application/json";
+    }
+
+    const delays = isWhole(data) ? [...RETRY_DELAYS_MS] : [];
+    let firstDrop: CairnError | undefined;
+    for (;;) {
+      const watchdog = this.#watchdog(workMs);
+      const { signal } = watchdog;
+      let reply: HttpReply | undefined;
+      watchdog.arm();
+      try {
+        const body = isWhole(data) ? data : outgoing(data, watchdog);
+        reply = await this.#send({ method, url, headers, body, signal });
+        const chunks = this.#incoming(reply.body, watchdog);
+        if (reply.status >= 300) throw refusal(reply.status, toText(await gather(chunks)));
+        return await consume(chunks, watchdog, reply.status);
+      } catch (thrown) {
+        signal.throwIfAborted();
+        watchdog.abort();
+        const error = this.#explain("network_error", thrown);
+        const lost = error.code === "network_error";
+        // A drop says more than the refused connections after it: the call may have taken effect.
+        if (lost && (reply || wasDropped(thrown))) firstDrop ??= error;
+
+        const delay = delays.shift();
+        const asked = Number(reply?.retryAfter) * 1000 || 0;
+        const passing = lost || RETRIED_STATUSES.includes(error.status);
+        if (!passing || !delay || asked > MAX_RETRY_AFTER_MS)
+          throw lost ? (firstDrop ?? error) : error;
+        await sleep(Math.max(asked, delay * (0.5 + Math.random())));
+      } finally {
+        watchdog.disarm();
+      }
+    }
+  }
+
+  /** Time that the reader spends on a chunk is not the daemon's silence. */
+  async *#incoming(body: Chunks, watchdog: Watchdog): Chunks {
+    try {
+      watchdog.arm();
+      for await (const chunk of body) {
+        watchdog.disarm();
+        yield chunk;
+        watchdog.arm();
+      }
+    } catch (cause) {
+      watchdog.signal.throwIfAborted();
+      throw dropped("network_error", this.baseUrl, { cause });
+    } finally {
+      watchdog.disarm();
+    }
+  }
+
+  #explain(code: string, cause: unknown): CairnError {
+    if (cause instanceof CairnError) return cause;
+    return wasDropped(cause)
+      ? dropped(code, this.baseUrl, { cause })
+      : unreachable(code, this.baseUrl, cause);
+  }
+
+  #watchdog(workMs = 0): Watchdog {
+    return new Watchdog(this.#timeoutMs + workMs, `Cairn at ${this.baseUrl}`);
+  }
+
+  #url(path: string, query: Query = {}): URL {
+    // The slash keeps any path from changing the host that gets the key.
+    const url = new URL(`${this.baseUrl}/${path.replace(/^\//, "")}`);
+    for (const [name, values] of Object.entries(query)) {
+      for (const value of [values ?? []].flat()) url.searchParams.append(name, String(value));
+    }
+    return url;
+  }
+}
+
+/** Time spent waiting for the source is not the daemon's silence, and its errors stay its own. */
+async function* outgoing(data: Data, watchdog: Watchdog): Chunks {
+  try {
+    watchdog.disarm();
+    for await (const chunk of chunksOf(data)) {
+      watchdog.arm();
+      yield chunk;
+      watchdog.disarm();
+    }
+    watchdog.arm();
+  } catch (error) {
+    watchdog.abort(error);
+    throw error;
+  }
+}
+
+/** crypto.randomUUID is missing on pages served over plain HTTP. */
+function randomKey(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}

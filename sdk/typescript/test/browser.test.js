@@ -1,0 +1,84 @@
+// The daemon must allow CAIRN_TEST_ORIGIN, where this test serves its page.
+
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import http from "node:http";
+import { test } from "node:test";
+
+import { chromium } from "playwright-core";
+
+import { SMALL } from "./support/fixtures.js";
+import { listen } from "./support/proxy.js";
+
+const { CAIRN_API_KEY: apiKey, CAIRN_API_URL: baseUrl } = process.env;
+const DIST = new URL(".", import.meta.resolve("cairn-sdk"));
+const PAGE = `<!doctype html><script type="importmap">
+  {"imports": {"cairn-sdk": "/index.js", "#platform": "/platform/browser.js"}}
+</script>`;
+
+function serve(request, response) {
+  if (request.url === "/") return response.setHeader("Content-Type", "text/html").end(PAGE);
+  readFile(new URL(`.${request.url}`, DIST)).then(
+    (module) => response.setHeader("Content-Type", "text/javascript").end(module),
+    () => response.writeHead(404).end(),
+  );
+}
+
+/** Runs in the page. */
+async function tour({ apiKey, baseUrl, size }) {
+  const { Cairn } = await import("cairn-sdk");
+  const codeOf = (promise) => promise.catch((error) => error.code);
+  const sbx = await new Cairn({ apiKey, baseUrl }).sandboxes.create(size);
+  const seen = {};
+
+  await sbx.files.write("note", new Blob(["from the page"]).stream());
+  seen.attempt = await codeOf(sbx.attempt(() => sbx.exec("rm note; false", { check: true })));
+  seen.note = await new Response(await sbx.files.readStream("note")).text();
+  seen.cwd = (await sbx.setSession({ cwd: "/etc" })).record.cwd;
+
+  const handle = sbx.spawn(["sh", "-c", "echo $SECRET; wc -c"], { env: { SECRET: "hush" } });
+  await handle.sendStdin(new Uint8Array(4_000_000));
+  handle.closeStdin();
+  seen.output = "";
+  for await (const { data } of handle) seen.output += new TextDecoder().decode(data);
+  seen.late = (await sbx.exec(["sleep", "999"], { tty: true, timeoutMs: 100 })).timed_out;
+
+  seen.wrongKey = await codeOf(new Cairn({ apiKey: "wrong", baseUrl }).sandboxes.list());
+  await sbx.stop();
+  seen.stopped = await sbx
+    .spawn()
+    .wait()
+    .catch((error) => error.message.includes("running"));
+  await sbx.delete();
+  return seen;
+}
+
+test("a page drives a sandbox, and no URL holds the key", async (t) => {
+  const port = new URL(process.env.CAIRN_TEST_ORIGIN).port;
+  const { url } = await listen(t, http.createServer(serve), port);
+  const browser = await chromium.launch({ executablePath: process.env.CAIRN_TEST_CHROMIUM });
+  t.after(() => browser.close());
+  const page = await browser.newPage();
+  const urls = [];
+  const errors = [];
+  page.on("request", (request) => urls.push(request.url()));
+  page.on("websocket", (socket) => urls.push(socket.url()));
+  page.on("pageerror", (error) => errors.push(error));
+  await page.goto(url);
+
+  assert.deepEqual(await page.evaluate(tour, { apiKey, baseUrl, size: SMALL }), {
+    attempt: "command_failed",
+    note: "from the page",
+    cwd: "/etc",
+    output: "hush\n4000000\n",
+    late: true,
+    wrongKey: "unauthorized",
+    stopped: true,
+  });
+  assert.deepEqual(errors, []);
+  assert.ok(urls.some((seen) => /^ws:.*ticket=/.test(seen)));
+  assert.deepEqual(
+    urls.filter((seen) => seen.includes(apiKey) || seen.includes("hush")),
+    [],
+  );
+});

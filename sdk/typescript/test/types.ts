@@ -1,0 +1,20 @@
+// Compiled against the installed package, and never run.
+
+import { Cairn, CairnError, type Sandbox, type SandboxInfo, type Snapshot } from "cairn-sdk";
+
+const cairn = new Cairn({ fetch, timeoutMs: 1000 });
+const sbx: Sandbox = await cairn.sandboxes.create({ ramMb: 256, env: { CI: "1" } });
+const snapshot: Snapshot = await sbx.snapshot();
+
+export const restored: SandboxInfo = (await cairn.snapshots.restore(snapshot.id)).sandbox;
+export const forks: Sandbox[] = await (await sbx.restore(snapshot)).forks(2);
+export const code: number = await sbx.attempt(async (box) => (await box.exec(["true"])).exit_code);
+export const status: number = new CairnError(404, "not_found", "gone").status;
+
+await sbx.files.write("copy", await sbx.files.readStream("original"));
+for await (const { data } of sbx.spawn("ls", { tty: true })) new TextDecoder().decode(data);
+
+// @ts-expect-error Options are camelCase.
+await cairn.sandboxes.create({ ram_mb: 256 });
+// @ts-expect-error Only exec takes check.
+sbx.spawn("ls", { check: true });

@@ -1,0 +1,79 @@
+"""Runs the TypeScript SDK's own tests against its packed package, installed outside the checkout.
+
+Needs `npm ci` and `npm run build` in sdk/typescript first.
+"""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+from harness import ROOT
+
+SDK = ROOT / "sdk/typescript"
+MODULES = SDK / "node_modules"
+BROWSER_TEST = "browser.test.js"
+NODE_TESTS = sorted({path.name for path in SDK.glob("test/*.test.js")} - {BROWSER_TEST})
+
+
+def run(directory, *command, **variables):
+    done = subprocess.run(
+        command,
+        cwd=directory,
+        env={**os.environ, **variables},
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def run_node_test(project, name, daemon, **variables):
+    command = ["node", "--expose-gc", "--test-reporter=spec", f"test/{name}"]
+    print(run(project, *command, **daemon.environment, **variables))
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    """A user's project that depends on the package."""
+    assert (SDK / "dist").is_dir(), f"run `npm ci` and `npm run build` in {SDK}"
+    directory = tmp_path_factory.mktemp("typescript")
+
+    def pack(source):
+        return "file:" + run(directory, "npm", "pack", "--ignore-scripts", source).strip()
+
+    manifest = {
+        "type": "module",
+        "dependencies": {"cairn-sdk": pack(SDK)},
+        # Spares the registry, and still installs ws only if the package asks for it.
+        "overrides": {"ws": pack(MODULES / "ws")},
+    }
+    (directory / "package.json").write_text(json.dumps(manifest))
+    run(directory, "npm", "install", "--offline", "--no-audit", "--install-strategy=nested")
+    (directory / "node_modules/playwright-core").symlink_to(MODULES / "playwright-core")
+    shutil.copytree(SDK / "test", directory / "test")
+    return directory
+
+
+@pytest.mark.parametrize("name", NODE_TESTS)
+def test_in_node(project, daemon, name):
+    run_node_test(project, name, daemon)
+
+
+def test_in_chromium(project, start_daemon):
+    chromium = shutil.which("chromium")
+    assert chromium, "chromium is not on PATH"
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        origin = f"http://127.0.0.1:{probe.getsockname()[1]}"
+    daemon = start_daemon(allow_origins=origin)
+    run_node_test(
+        project, BROWSER_TEST, daemon, CAIRN_TEST_ORIGIN=origin, CAIRN_TEST_CHROMIUM=chromium
+    )
+
+
+def test_types_need_nothing_but_the_package(project):
+    options = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2022"]
+    run(project, MODULES / ".bin/tsc", *options, "test/types.ts")
