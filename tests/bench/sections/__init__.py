@@ -1,0 +1,1 @@
+"""Each section is a module whose `run(bench, report)` measures a group of targets."""

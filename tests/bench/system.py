@@ -1,0 +1,57 @@
+"""What the host is, and what its processes hold."""
+
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+from .report import table
+
+MIB = 1 << 20
+
+
+def output_of(*command, **options):
+    return subprocess.check_output(command, text=True, **options).strip()
+
+
+def _field(path, name):
+    return re.search(rf"^{name}\s*:\s*(.*)", Path(path).read_text(), re.MULTILINE)[1]
+
+
+def _mib(path, name):
+    return int(_field(path, name).split()[0]) / 1024
+
+
+def pss_mib(pids):
+    return sum(_mib(f"/proc/{pid}/smaps_rollup", "Pss") for pid in pids)
+
+
+def peak_mib(pid, action):
+    """The most memory that the process has resident during `action()`."""
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+    action()
+    return _mib(f"/proc/{pid}/status", "VmHWM")
+
+
+def _version(program):
+    return re.search(r"\d+(\.\d+)+", output_of(program, "--version"))[0]
+
+
+def describe(bench):
+    status, workload = bench.status, bench.workload
+    filesystem = output_of("findmnt", "-n", "-o", "FSTYPE", "--target", bench.scratch.disk)
+    rows = {
+        "Processor": f"{_field('/proc/cpuinfo', 'model name')}, {os.cpu_count()} cores",
+        "Memory": f"{_mib('/proc/meminfo', 'MemTotal') / 1024:.0f} GiB",
+        "Host": f"{platform.freedesktop_os_release()['PRETTY_NAME']}, Linux {platform.release()}, "
+        f"on {filesystem}",
+        "Versions": f"Cairn {status['version']}, QEMU {_version('qemu-system-x86_64')}, "
+        f"libvirt {_version('virsh')}, nbdkit {_version('nbdkit')}",
+        "Accelerator": status["accelerator"],
+        "Page tracking": status["page_tracking"],
+        "Guest": f"{bench.machine}, {workload}",
+    }
+    if bench.options.shrink > 1:
+        rows["Trial"] = f"Sizes are 1/{bench.options.shrink} of those that the targets are set for"
+    return table(["", ""], [list(row) for row in rows.items()])
