@@ -52,35 +52,37 @@ typedef struct {
     Store *store;
 } Verifier;
 
-static bool all_verified(Store *store, PageRef first, uint64_t count)
+static bool all_verified(Store *store, SlotSet *verified, PageRef first, uint64_t count)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
     for (uint64_t i = 0; i < count; i++)
-        if (!slots_has(store->verified, first + i))
+        if (!slots_has(verified, first + i))
             return false;
     return true;
 }
 
-static void note_verified(Store *store, PageRef first, uint64_t count)
+static void note_verified(Store *store, SlotSet *verified, PageRef first, uint64_t count)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
-    slots_add(store->verified, first, count);
+    slots_add(verified, first, count);
 }
 
 static bool node_is_verified(MapVisitor *visitor, PageRef node)
 {
-    return all_verified(((Verifier *)visitor)->store, node, 1);
+    Store *store = ((Verifier *)visitor)->store;
+    return all_verified(store, store->verified_nodes, node, 1);
 }
 
 static void note_node_verified(MapVisitor *visitor, PageRef node)
 {
-    note_verified(((Verifier *)visitor)->store, node, 1);
+    Store *store = ((Verifier *)visitor)->store;
+    note_verified(store, store->verified_nodes, node, 1);
 }
 
 static bool verify_data(MapVisitor *visitor, PageRef first, uint64_t count, GError **error)
 {
     Store *store = ((Verifier *)visitor)->store;
-    if (all_verified(store, first, count))
+    if (all_verified(store, store->verified_data, first, count))
         return true;
 
     char pages[16][PAGE_BYTES];
@@ -88,7 +90,7 @@ static bool verify_data(MapVisitor *visitor, PageRef first, uint64_t count, GErr
         if (!store->source.read(&store->source, first + done,
                                 MIN(count - done, G_N_ELEMENTS(pages)), pages, error))
             return false;
-    note_verified(store, first, count);
+    note_verified(store, store->verified_data, first, count);
     return true;
 }
 

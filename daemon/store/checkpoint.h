@@ -50,7 +50,8 @@ Checkpoint *checkpoint_ref(Checkpoint *checkpoint);
 void checkpoint_release(Checkpoint *checkpoint);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Checkpoint, checkpoint_release)
 
-/* Checks every page against its checksum, skipping those checked or written since start-up. */
+/* Checks every page against its checksum. Skips those checked or written since start-up, unless a
+ * read from their pack has failed since. */
 bool checkpoint_verify(const Checkpoint *checkpoint, GError **error);
 
 bool checkpoint_read(const Checkpoint *checkpoint, Part part, uint64_t page, uint64_t count,

@@ -72,19 +72,16 @@ static GArray *take_roots(Store *store, StoreListRoots list_roots, void *context
 }
 
 /* A pack with a second name is still a sandbox's disk layer, and must keep its contents. */
-static int open_for_punching(const char *path)
+static bool is_also_a_layer(const char *path)
 {
     struct stat status;
-    int fd = file_open(path, O_WRONLY, NULL);
-    if (fd >= 0 && (fstat(fd, &status) < 0 || status.st_nlink != 1))
-        fd_close(&fd);
-    return fd;
+    return stat(path, &status) < 0 || status.st_nlink != 1;
 }
 
 static bool remove_pack(Store *store, PackId id, const char *path, GError **error)
 {
     /* A guest that has overwritten all it mapped from the pack still pins the file. */
-    auto_fd int fd = open_for_punching(path);
+    auto_fd int fd = is_also_a_layer(path) ? -1 : file_open(path, O_WRONLY, NULL);
     if (fd >= 0)
         io_punch(fd, 0, (uint64_t)lseek(fd, 0, SEEK_END));
     if (unlink(path) < 0)
@@ -93,7 +90,8 @@ static bool remove_pack(Store *store, PackId id, const char *path, GError **erro
     g_hash_table_remove(store->swept, GUINT_TO_POINTER(id));
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
     g_hash_table_remove(store->open_packs, GUINT_TO_POINTER(id));
-    slots_forget(store->verified, id);
+    slots_forget(store->verified_data, id);
+    slots_forget(store->verified_nodes, id);
     return true;
 }
 
@@ -124,9 +122,15 @@ static bool sweep(Store *store, PackId id, SlotSet *live, GError **error)
         count == GPOINTER_TO_SIZE(g_hash_table_lookup(store->swept, GUINT_TO_POINTER(id))))
         return true;
 
-    auto_fd int fd = open_for_punching(path);
-    if (fd < 0)
+    /* Nothing will tell us when the layer goes. */
+    if (is_also_a_layer(path)) {
+        store_note_garbage(store);
         return true;
+    }
+
+    auto_fd int fd = file_open(path, O_WRONLY, error);
+    if (fd < 0)
+        return false;
     FOR_EACH_RUN (first, end, bitmap, pack->slots, false)
         if (!punch_slots(fd, pack->slots, first, end) && errno != EOPNOTSUPP)
             return fail_errno(error, "cannot free space in %s", path);

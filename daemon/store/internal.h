@@ -29,7 +29,8 @@ struct Store {
     GHashTable *open_packs; /* PackId -> Pack, a bounded cache */
     GHashTable *unfinished; /* the PackIds of checkpoints being written */
     GHashTable *held;       /* the Checkpoint objects that exist */
-    SlotSet *verified;      /* for a map node, this covers all beneath it */
+    SlotSet *verified_data;
+    SlotSet *verified_nodes; /* each with all that lies beneath it */
 
     GMutex collection_lock;
     GHashTable *swept; /* PackId -> live slots at the last sweep */
@@ -37,8 +38,8 @@ struct Store {
 
 char *store_pack_path(const Store *store, PackId id);
 
-/* Collection leaves the pack alone until store_finish_pack. */
-PackId store_begin_pack(Store *store);
+/* Collection leaves the pack alone until store_finish_pack. Gives 0 on failure. */
+PackId store_begin_pack(Store *store, GError **error);
 void store_finish_pack(Store *store, PackId id);
 
 /* Brings a pack into the page cache, in the background. */

@@ -13,6 +13,7 @@
 /* Writes `extents` as the records from number `first` on. Not synced. */
 bool layer_log_write(int log, uint64_t first, const Extent *extents, size_t count);
 
-/* The extents in order, up to the first torn record. The writer may be hostile: the log is refused
- * unless its slots are dense and its pages lie within `disk_pages`. */
+/* What the records before the first torn one come to: extents that do not overlap, in the order of
+ * their slots. `slots` counts the dead ones too. The writer may be hostile: the log is refused
+ * unless its slots are dense and its pages lie within `disk_pages`, which so bounds the result. */
 GArray *layer_log_read(int log, uint64_t disk_pages, uint64_t *slots, GError **error);

@@ -74,6 +74,9 @@ typedef struct {
 
 static bool descend(Map *map, uint64_t page, bool through_zeros, Path *path, GError **error)
 {
+    if (page >= MAP_PAGES)
+        return fail(error, ERROR_INTERNAL, "a page lies beyond the end of a map");
+
     Node *node = load(map, &map->root, map->root_ref, TOP_LEVEL, error);
     for (path->level = TOP_LEVEL; node; path->level--) {
         size_t i = index_of(page, path->level);

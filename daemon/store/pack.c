@@ -29,8 +29,8 @@ GArray *pack_list(Store *store, GError **error)
     GArray *packs = g_array_new(FALSE, FALSE, sizeof(PackId));
     for (char **name = names; *name; name++) {
         guint64 number;
-        if (strlen(*name) == 8 &&
-            g_ascii_string_to_unsigned(*name, 16, 1, UINT32_MAX - 1, &number, NULL))
+        if (strspn(*name, "0123456789abcdef") == 8 && strlen(*name) == 8 &&
+            g_ascii_string_to_unsigned(*name, 16, 1, LAST_PACK, &number, NULL))
             g_array_append_vals(packs, &(PackId){ (PackId)number }, 1);
     }
     return packs;
@@ -47,7 +47,7 @@ static bool read_footer(Pack *pack, const char *path, GError **error)
 
     pack->slots = footer.slots;
     return (memcmp(footer.magic, PACK_MAGIC, sizeof footer.magic) == 0 &&
-            footer.version == PACK_VERSION && footer.id == pack->id &&
+            footer.version == PACK_VERSION && footer.id == pack->id && footer.slots <= UINT32_MAX &&
             (footer.slots + pack_trailer_pages(footer.slots)) * PAGE_BYTES ==
                 (uint64_t)status.st_size) ||
            fail(error, ERROR_INTERNAL, "pack %08" PRIx32 " is damaged: bad footer", pack->id);

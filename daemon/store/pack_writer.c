@@ -3,22 +3,29 @@
 #include "daemon/util/files.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static PackWriter *writer_new(Store *store)
+static PackWriter *writer_new(Store *store, GError **error)
 {
+    PackId id = store_begin_pack(store, error);
+    if (!id)
+        return NULL;
+
     PackWriter *writer = g_new(PackWriter, 1);
-    *writer = (PackWriter){ .store = store,
-                            .id = store_begin_pack(store),
-                            .fd = -1,
-                            .checksums = g_array_new(FALSE, TRUE, sizeof(Checksum)) };
+    *writer = (PackWriter){
+        .store = store, .id = id, .fd = -1, .checksums = g_array_new(FALSE, TRUE, sizeof(Checksum))
+    };
     return writer;
 }
 
 PackWriter *pack_writer_new(Store *store, GError **error)
 {
-    g_autoptr(PackWriter) writer = writer_new(store);
+    g_autoptr(PackWriter) writer = writer_new(store, error);
+    if (!writer)
+        return NULL;
+
     g_autofree char *path = store_pack_path(store, writer->id);
     writer->fd = file_open(path, O_WRONLY | O_CREAT | O_EXCL, error);
     if (writer->fd < 0)
@@ -27,23 +34,25 @@ PackWriter *pack_writer_new(Store *store, GError **error)
     return g_steal_pointer(&writer);
 }
 
-/* The kernel grants a read lease only while no one has the file open for writing. A second link
- * means that an earlier, failed commit still has it. */
+/* A second link means that an earlier, failed commit still has the file. The kernel grants a read
+ * lease only while no one has it open for writing, and signals an attempt to: SIGURG is ignored,
+ * where the usual SIGIO would end the daemon. */
 static bool is_ours_alone(const char *path, uint64_t size)
 {
     struct stat status;
     auto_fd int fd = file_open(path, O_RDONLY, NULL);
-    return fd >= 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0 && fcntl(fd, F_SETLEASE, F_UNLCK) == 0 &&
-           fstat(fd, &status) == 0 && status.st_nlink == 1 && (uint64_t)status.st_size >= size;
+    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0 &&
+           fcntl(fd, F_SETLEASE, F_UNLCK) == 0 && fstat(fd, &status) == 0 && status.st_nlink == 1 &&
+           (uint64_t)status.st_size >= size;
 }
 
 PackWriter *pack_writer_adopt(Store *store, const char *path, uint64_t slots)
 {
     uint64_t size = slots * PAGE_BYTES;
-    if (!is_ours_alone(path, size))
+    g_autoptr(PackWriter) writer = is_ours_alone(path, size) ? writer_new(store, NULL) : NULL;
+    if (!writer)
         return NULL;
 
-    g_autoptr(PackWriter) writer = writer_new(store);
     g_autofree char *pack_path = store_pack_path(store, writer->id);
     writer->fd = file_open(path, O_WRONLY, NULL);
     if (writer->fd < 0 || ftruncate(writer->fd, (off_t)size) < 0 || link(path, pack_path) < 0)

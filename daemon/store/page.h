@@ -9,7 +9,9 @@ G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 #define PAGE_BYTES UINT64_C(4096)
 
-typedef uint32_t PackId; /* from 1 */
+/* From 1. Higher numbers than the last stand for disk layers. */
+typedef uint32_t PackId;
+#define LAST_PACK UINT32_C(0x7fffffff)
 
 /* Where a page lies: a pack and a slot in it. Adding n moves n slots on. 0 is a page of zeros. */
 typedef uint64_t PageRef;
@@ -40,6 +42,13 @@ static inline bool extent_continues(const Extent *extent, uint64_t page, PageRef
 {
     return page == extent->page + extent->count &&
            ref == (extent->ref ? extent->ref + extent->count : 0);
+}
+
+static inline gint extent_compare_refs(gconstpointer a, gconstpointer b)
+{
+    PageRef left = ((const Extent *)a)->ref;
+    PageRef right = ((const Extent *)b)->ref;
+    return (left > right) - (left < right);
 }
 
 static inline bool page_is_zero(const void *page)

@@ -48,6 +48,11 @@ void slots_forget(SlotSet *set, PackId pack)
     g_hash_table_remove(set->bitmaps, GUINT_TO_POINTER(pack));
 }
 
+void slots_clear(SlotSet *set)
+{
+    g_hash_table_remove_all(set->bitmaps);
+}
+
 const uint64_t *slots_bitmap(SlotSet *set, PackId pack, uint64_t slots)
 {
     GArray *words = g_hash_table_lookup(set->bitmaps, GUINT_TO_POINTER(pack));

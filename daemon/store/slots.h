@@ -12,6 +12,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SlotSet, slots_free)
 void slots_add(SlotSet *set, PageRef first, uint64_t count);
 bool slots_has(SlotSet *set, PageRef ref);
 void slots_forget(SlotSet *set, PackId pack);
+void slots_clear(SlotSet *set);
 
 /* The members in one pack, as a bitmap of at least `slots` bits; NULL if there are none. */
 const uint64_t *slots_bitmap(SlotSet *set, PackId pack, uint64_t slots);

@@ -25,8 +25,14 @@ bool store_exists(const char *directory)
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-static bool create_header(const char *path, const StoreStamp *database, GError **error)
+static bool create_header(Store *store, const char *path, const StoreStamp *database,
+                          GError **error)
 {
+    g_autoptr(GArray) packs = pack_list(store, error);
+    if (!packs)
+        return false;
+    if (packs->len)
+        return fail(error, ERROR_INTERNAL, "the store has packs, but %s is missing", path);
     if (database->generation)
         return fail(error, ERROR_INTERNAL, "the database has records, but %s is missing", path);
 
@@ -75,8 +81,16 @@ static void warm(gpointer id, gpointer context)
 
 static bool read_slots(PageSource *source, PageRef first, size_t count, void *pages, GError **error)
 {
-    g_autoptr(Pack) pack = pack_open((Store *)source, ref_pack(first), error);
-    return pack && pack_read(pack, ref_slot(first), count, pages, error);
+    Store *store = (Store *)source;
+    g_autoptr(Pack) pack = pack_open(store, ref_pack(first), error);
+    if (pack && pack_read(pack, ref_slot(first), count, pages, error))
+        return true;
+
+    /* The pack is in doubt from now on, and any map may lead to it. */
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
+    slots_forget(store->verified_data, ref_pack(first));
+    slots_clear(store->verified_nodes);
+    return false;
 }
 
 Store *store_open(const char *directory, const StoreStamp *database, uint64_t reserve,
@@ -93,13 +107,14 @@ Store *store_open(const char *directory, const StoreStamp *database, uint64_t re
     store->open_packs = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pack_unref);
     store->unfinished = g_hash_table_new(NULL, NULL);
     store->held = g_hash_table_new(NULL, NULL);
-    store->verified = slots_new();
+    store->verified_data = slots_new();
+    store->verified_nodes = slots_new();
     store->swept = g_hash_table_new(NULL, NULL);
 
     g_autofree char *path = header_path(directory);
     if (!directory_ensure(directory, 0700, error) ||
         !directory_ensure(store->packs_directory, 0700, error) ||
-        (!store_exists(directory) && !create_header(path, database, error)))
+        (!store_exists(directory) && !create_header(store, path, database, error)))
         return NULL;
 
     store->header_fd = file_open(path, O_RDWR, error);
@@ -117,7 +132,8 @@ void store_close(Store *store)
     g_hash_table_unref(store->unfinished);
     g_hash_table_unref(store->held);
     g_hash_table_unref(store->swept);
-    slots_free(store->verified);
+    slots_free(store->verified_data);
+    slots_free(store->verified_nodes);
     g_free(store->packs_directory);
     g_free(store->directory);
     g_free(store);
@@ -158,10 +174,12 @@ int store_open_pack(Store *store, PackId id, GError **error)
     return file_open(path, O_RDONLY, error);
 }
 
-PackId store_begin_pack(Store *store)
+PackId store_begin_pack(Store *store, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
     g_autoptr(GMutexLocker) header_locked = g_mutex_locker_new(&store->header_lock);
+    if (store->header.next_pack > LAST_PACK)
+        return fail(error, ERROR_STORAGE_FULL, "the store has used up its pack numbers");
     PackId id = store->header.next_pack++;
     g_hash_table_add(store->unfinished, GUINT_TO_POINTER(id));
     return id;

@@ -13,6 +13,9 @@
 /* Copying a smaller layer is quicker than syncing one more file. */
 #define MIN_ADOPTED_PAGES 256
 
+/* Dead slots need checksums too, and a guest can make any number of them. */
+#define MAX_SLOTS_PER_LIVE_PAGE 4
+
 /* A fold that has to happen goes on while it is this cheap, so that the next one is far off. */
 #define CHEAP_FOLD_PAGES 1024
 
@@ -171,6 +174,17 @@ static bool put_layer_extent(CheckpointWriter *writer, int fd, const PackWriter 
     return true;
 }
 
+static bool is_worth_adopting(const CheckpointWriter *writer, const GArray *extents, uint64_t slots)
+{
+    uint64_t live = 0;
+    for (guint i = 0; i < extents->len; i++) {
+        const Extent *extent = &g_array_index(extents, Extent, i);
+        live += extent->ref ? extent->count : 0;
+    }
+    return live >= MIN_ADOPTED_PAGES && slots <= live * MAX_SLOTS_PER_LIVE_PAGE &&
+           writer->packs->len < MAX_DISK_PACKS / 4;
+}
+
 bool writer_put_layer(CheckpointWriter *writer, const char *pages_path, const char *log_path,
                       GError **error)
 {
@@ -178,11 +192,15 @@ bool writer_put_layer(CheckpointWriter *writer, const char *pages_path, const ch
     uint64_t disk_pages = writer->manifest.parts[PART_DISK].bytes / PAGE_BYTES;
     auto_fd int log = file_open(log_path, O_RDONLY, error);
     g_autoptr(GArray) extents = log < 0 ? NULL : layer_log_read(log, disk_pages, &slots, error);
-    auto_fd int pages = extents ? file_open(pages_path, O_RDONLY, error) : -1;
-    if (pages < 0)
+    if (!extents)
         return false;
 
-    PackWriter *adopted = slots >= MIN_ADOPTED_PAGES && writer->packs->len < MAX_DISK_PACKS / 4
+    /* A power cut while a layer is being made can leave its log alone. */
+    auto_fd int pages = slots ? file_open(pages_path, O_RDONLY, error) : -1;
+    if (slots && pages < 0)
+        return false;
+
+    PackWriter *adopted = is_worth_adopting(writer, extents, slots)
                               ? pack_writer_adopt(writer->store, pages_path, slots)
                               : NULL;
     if (adopted)
@@ -273,19 +291,21 @@ static void trust_data_pages(CheckpointWriter *writer)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&writer->store->lock);
     for (guint i = 0; i < writer->packs->len; i++) {
         const PackWriter *pack = writer->packs->pdata[i];
-        slots_add(writer->store->verified, page_ref(pack->id, 0), pack->checksums->len);
+        slots_add(writer->store->verified_data, page_ref(pack->id, 0), pack->checksums->len);
     }
 }
 
 static CheckpointId add_manifest(CheckpointWriter *writer, const char *machine, GError **error)
 {
     Manifest *manifest = &writer->manifest;
+    if (strlen(machine) >= sizeof manifest->machine)
+        return fail(error, ERROR_INTERNAL, "the machine's description is too long");
     for (Part part = 0; part < PART_COUNT; part++)
         if (!map_save(writer->maps[part], add_page, writer, &manifest->parts[part].root, error))
             return 0;
 
     g_autoptr(GArray) uses = list_disk_packs(writer);
-    g_assert(uses->len <= MAX_DISK_PACKS && strlen(machine) < sizeof manifest->machine);
+    g_assert(uses->len <= MAX_DISK_PACKS);
     manifest->n_disk_packs = uses->len;
     for (guint i = 0; i < uses->len; i++)
         manifest->disk_packs[i] = g_array_index(uses, PackUse, i);

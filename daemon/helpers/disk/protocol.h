@@ -7,9 +7,6 @@
 
 #define DISK_PROTOCOL_VERSION 1
 
-/* Keeps clear of the store's own pack numbers. */
-#define DISK_FIRST_LAYER_PACK UINT32_C(0x80000000)
-
 typedef enum {
     DISK_FLUSH,
     DISK_NEXT_LAYER, /* argument: its number; descriptors: DiskLayerFd. Seals the one before. */

@@ -40,7 +40,7 @@ struct Volume {
 
 static PackId layer_pack(const Layer *layer)
 {
-    return DISK_FIRST_LAYER_PACK | (PackId)(layer->number % (DISK_FIRST_LAYER_PACK - 1));
+    return LAST_PACK + 1 + (PackId)(layer->number % LAST_PACK);
 }
 
 static void layer_free(gpointer data)
