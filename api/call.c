@@ -32,7 +32,7 @@ const char *call_header(const Call *call, const char *name)
 bool body_parse(Call *call, const char *text, size_t size, GError **error)
 {
     size_t skipped = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    json_error_t problem;
+    json_error_t problem = { 0 };
     call->body =
         strspn(text, " \t\r\n") == size
             ? json_object()

@@ -103,7 +103,7 @@ static enum MHD_Result respond(Exchange *exchange)
         json_decref(call->reply);
         call->reply = view_error(exchange->error, &status);
     }
-    if (status >= MHD_HTTP_INTERNAL_SERVER_ERROR)
+    if (exchange->error && status >= MHD_HTTP_INTERNAL_SERVER_ERROR)
         g_warning("%s %s: %s", call->route->method, call->route->path, exchange->error->message);
 
     if (!call->response)

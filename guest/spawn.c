@@ -61,7 +61,7 @@ static _Noreturn void become(const RunMessage *run, const Buffer *command, const
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
 
     char **strings = split(command, run->n_arguments);
-    if (!strings || chdir(strings[0]) < 0) {
+    if (!strings || !strings[0] || chdir(strings[0]) < 0) {
         ExitMessage message = { .kind = strings ? EXIT_NO_DIRECTORY : EXIT_NOT_STARTED,
                                 .status = errno };
         io_write(failure, &message, sizeof message);
