@@ -1,0 +1,19 @@
+/* Runs a command in a sandbox, joined to this program's standard streams and signals. */
+#pragma once
+
+#include "cli/client.h"
+
+#define EXIT_SIGNALLED 128
+
+typedef struct {
+    const char *sandbox_id;
+    char *const *arguments; /* none for a login shell */
+    guint n_arguments;
+    const char *directory; /* may be NULL */
+    const json_t *environment;
+    bool on_terminal; /* stdin is raw meanwhile, and a signal hangs up */
+    int signals;      /* from signals_hold */
+} Attachment;
+
+/* `*exit_code` is the command's, or 128 plus the signal that ended it. */
+bool attach_run(Client *client, const Attachment *attachment, int *exit_code, GError **error);

@@ -1,0 +1,58 @@
+/* What the command line may say. The help and the bash completion are made from these tables. */
+#pragma once
+
+#include "daemon/util/error.h"
+
+typedef enum {
+    OPTION_NAME,
+    OPTION_VCPUS,
+    OPTION_RAM_MB,
+    OPTION_DISK_GB,
+    OPTION_IMAGE,
+    OPTION_FROM,
+    OPTION_CWD,
+    OPTION_ENV,
+    OPTION_COUNT,
+    OPTION_COLD,
+    OPTION_JSON,
+    OPTION_STATE_DIR,
+    OPTION_HELP,
+    OPTION_VERSION,
+    N_OPTIONS,
+} OptionId;
+
+typedef struct {
+    const char *name;
+    const char *label; /* of its value; NULL for a flag */
+    const char *help;
+} Option;
+
+extern const Option options[N_OPTIONS];
+
+typedef struct Invocation Invocation;
+typedef bool Handler(Invocation *call, GError **error);
+
+typedef struct {
+    const char *name; /* one word or two */
+    const char *operands;
+    guint min_operands;
+    guint max_operands;
+    Handler *handle;
+    guint64 options; /* a bit for each, beyond those that all commands take */
+    const char *summary;
+    bool runs_program; /* from its second operand on, the words are the guest's */
+} Subcommand;
+
+/* Ends with one that has no name. */
+extern const Subcommand subcommands[];
+
+/* With no command, whether all of them do. */
+bool subcommand_takes(const Subcommand *command, OptionId option);
+
+/* Whether `words` are the command's name, or the start of it. */
+bool subcommand_begins_with(const Subcommand *command, const char *words);
+
+Handler handle_list, handle_create, handle_fork, handle_stop, handle_start, handle_delete;
+Handler handle_exec, handle_shell, handle_try, handle_copy, handle_doctor;
+Handler handle_snapshot_create, handle_snapshot_list, handle_snapshot_restore;
+Handler handle_snapshot_delete;

@@ -1,0 +1,87 @@
+/* The commands that run a program in a sandbox: exec, shell and try. */
+#include "cli/attach.h"
+#include "cli/invocation.h"
+#include "cli/output.h"
+#include "cli/resolve.h"
+#include "cli/signals.h"
+#include "cli/snapshots.h"
+#include "daemon/util/io.h"
+
+#include <unistd.h>
+
+typedef bool Runner(Client *client, const Attachment *attachment, int *exit_code, GError **error);
+
+static bool run_with(Runner *runner, Invocation *call, bool on_terminal, GError **error)
+{
+    json_auto_t *environment = json_array();
+    if (on_terminal && g_getenv("TERM"))
+        json_array_append_new(environment, json_sprintf("TERM=%s", g_getenv("TERM")));
+
+    g_autofree char *id = NULL;
+    if (!invocation_add_environment(call, environment, error) ||
+        !(id = resolve_sandbox(call->client, invocation_operand(call, 0), error)))
+        return false;
+
+    auto_fd int signals = signals_hold();
+    Attachment attachment = { .sandbox_id = id,
+                              .arguments = (char **)call->operands->pdata + 1,
+                              .n_arguments = call->operands->len - 1,
+                              .directory = invocation_option(call, OPTION_CWD),
+                              .environment = environment,
+                              .on_terminal = on_terminal,
+                              .signals = signals };
+    return (signals >= 0 || fail_errno(error, "cannot watch for signals")) &&
+           runner(call->client, &attachment, &call->exit_code, error);
+}
+
+bool handle_exec(Invocation *call, GError **error)
+{
+    return run_with(attach_run, call, false, error);
+}
+
+bool handle_shell(Invocation *call, GError **error)
+{
+    return run_with(attach_run, call, isatty(STDIN_FILENO), error);
+}
+
+static bool roll_back(Client *client, const char *id, const char *reason, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    json_auto_t *reply = snapshot_roll_back(client, id, &failure);
+    if (!reply)
+        return fail(error, ERROR_INTERNAL,
+                    "%s, and the rollback failed: %s; the snapshot is kept: "
+                    "cairn snapshot restore %s",
+                    reason, failure->message, id);
+    output_notice("%s; the sandbox is rolled back", reason);
+    return true;
+}
+
+/* Signals are held throughout, so an impatient Ctrl-C cannot skip the rollback. */
+static bool run_or_roll_back(Client *client, const Attachment *attachment, int *exit_code,
+                             GError **error)
+{
+    json_auto_t *snapshot = snapshot_take(client, attachment->sandbox_id, NULL, error);
+    if (!snapshot)
+        return false;
+    const char *id = record_text(snapshot, "id");
+
+    g_autoptr(GError) failure = NULL;
+    if (!attach_run(client, attachment, exit_code, &failure))
+        *exit_code = EXIT_NOT_THE_PROGRAM;
+    g_autofree char *reason = failure ? g_strdup(failure->message)
+                                      : g_strdup_printf("the command exited with %d", *exit_code);
+    if (*exit_code && !roll_back(client, id, reason, error))
+        return false;
+
+    g_clear_error(&failure);
+    json_auto_t *deleted = snapshot_discard(client, id, &failure);
+    if (!deleted)
+        output_notice("cannot delete the snapshot %s: %s", id, failure->message);
+    return true;
+}
+
+bool handle_try(Invocation *call, GError **error)
+{
+    return run_with(run_or_roll_back, call, false, error);
+}

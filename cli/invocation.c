@@ -1,0 +1,149 @@
+#include "cli/invocation.h"
+
+#include <getopt.h>
+
+/* What getopt_long gives. Unlike GOption, it can stop where the guest's command begins. */
+#define GOT_OPERAND 1
+#define GOT_FIRST_OPTION 256
+
+static bool take_word(Invocation *call, char *word, GError **error)
+{
+    if (call->command) {
+        g_ptr_array_add(call->operands, word);
+        return true;
+    }
+
+    g_string_append_printf(call->words, "%s%s", call->words->len ? " " : "", word);
+    for (const Subcommand *command = subcommands; command->name; command++)
+        if (subcommand_begins_with(command, call->words->str)) {
+            call->command = g_str_equal(command->name, call->words->str) ? command : NULL;
+            return true;
+        }
+    return fail(error, ERROR_BAD_REQUEST, "there is no command '%s'; see 'cairn --help'",
+                call->words->str);
+}
+
+static bool take(Invocation *call, int got, const char *word, GError **error)
+{
+    if (got == GOT_OPERAND)
+        return take_word(call, optarg, error);
+    if (got == ':')
+        return fail(error, ERROR_BAD_REQUEST, "%s needs a value", word);
+    if (got == '?')
+        return fail(error, ERROR_BAD_REQUEST,
+                    "there is no option %s; put -- before an operand that begins with -", word);
+    g_ptr_array_add(call->values[got == 'h' ? OPTION_HELP : got - GOT_FIRST_OPTION],
+                    optarg ? optarg : "");
+    return true;
+}
+
+static bool read_arguments(Invocation *call, int argc, char **argv, GError **error)
+{
+    struct option known[N_OPTIONS + 1] = { 0 };
+    for (int id = 0; id < N_OPTIONS; id++)
+        known[id] = (struct option){ .name = options[id].name,
+                                     .has_arg = options[id].label ? required_argument : no_argument,
+                                     .val = GOT_FIRST_OPTION + id };
+
+    while (!(call->command && call->command->runs_program && call->operands->len > 1)) {
+        const char *word = argv[optind];
+        int got = getopt_long(argc, argv, "-:h", known, NULL);
+        if (got < 0)
+            break;
+        if (!take(call, got, word, error))
+            return false;
+    }
+    while (optind < argc)
+        if (!take_word(call, argv[optind++], error))
+            return false;
+    return true;
+}
+
+static bool check(const Invocation *call, GError **error)
+{
+    const Subcommand *command = call->command;
+    for (OptionId id = 0; id < N_OPTIONS; id++)
+        if (call->values[id]->len && !subcommand_takes(command, id))
+            return fail(error, ERROR_BAD_REQUEST, "%s does not take --%s", command->name,
+                        options[id].name);
+
+    guint count = call->operands->len;
+    return (count >= command->min_operands && count <= command->max_operands) ||
+           fail(error, ERROR_BAD_REQUEST, "%s takes %s; see 'cairn %s --help'", command->name,
+                *command->operands ? command->operands : "only options", command->name);
+}
+
+bool invocation_parse(Invocation *call, int argc, char **argv, GError **error)
+{
+    *call = (Invocation){ .words = g_string_new(NULL), .operands = g_ptr_array_new() };
+    for (OptionId id = 0; id < N_OPTIONS; id++)
+        call->values[id] = g_ptr_array_new();
+
+    if (!read_arguments(call, argc, argv, error))
+        return false;
+    call->client = client_new(invocation_option(call, OPTION_STATE_DIR));
+    return !call->command || invocation_option(call, OPTION_HELP) ||
+           invocation_option(call, OPTION_VERSION) || check(call, error);
+}
+
+void invocation_clear(Invocation *call)
+{
+    g_string_free(call->words, TRUE);
+    g_ptr_array_unref(call->operands);
+    for (OptionId id = 0; id < N_OPTIONS; id++)
+        g_ptr_array_unref(call->values[id]);
+    g_clear_pointer(&call->client, client_free);
+}
+
+const char *invocation_operand(const Invocation *call, guint index)
+{
+    return index < call->operands->len ? call->operands->pdata[index] : NULL;
+}
+
+const char *invocation_option(const Invocation *call, OptionId option)
+{
+    const GPtrArray *values = call->values[option];
+    return values->len ? values->pdata[values->len - 1] : NULL;
+}
+
+bool body_set_text(json_t *body, const char *field, const char *text, GError **error)
+{
+    return !text || json_object_set_new(body, field, json_string(text)) == 0 ||
+           fail(error, ERROR_BAD_REQUEST, "%s '%s' is not UTF-8", field, text);
+}
+
+bool body_set_number(json_t *body, const char *field, const Invocation *call, OptionId option,
+                     GError **error)
+{
+    guint64 number;
+    const char *text = invocation_option(call, option);
+    if (!text)
+        return true;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &number, NULL))
+        return fail(error, ERROR_BAD_REQUEST, "--%s must be a whole number from 1 to %d, not '%s'",
+                    options[option].name, G_MAXINT, text);
+    json_object_set_new(body, field, json_integer((json_int_t)number));
+    return true;
+}
+
+bool invocation_add_environment(const Invocation *call, json_t *array, GError **error)
+{
+    const GPtrArray *entries = call->values[OPTION_ENV];
+    for (guint i = 0; i < entries->len; i++) {
+        const char *entry = entries->pdata[i];
+        if (*entry == '=' || !strchr(entry, '=') ||
+            json_array_append_new(array, json_string(entry)) < 0)
+            return fail(error, ERROR_BAD_REQUEST, "--env must be KEY=VALUE in UTF-8, not '%s'",
+                        entry);
+    }
+    return true;
+}
+
+bool invocation_print_json(const Invocation *call, const json_t *reply)
+{
+    if (!invocation_option(call, OPTION_JSON))
+        return false;
+    json_dumpf(reply, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
+    putchar('\n');
+    return true;
+}

@@ -1,0 +1,128 @@
+#include "cli/invocation.h"
+#include "cli/output.h"
+#include "cli/resolve.h"
+#include "cli/table.h"
+#include "daemon/util/io.h"
+
+static char *format_mebibytes(json_int_t count)
+{
+    return table_format_bytes(count * (json_int_t)MIB);
+}
+
+static char *format_gibibytes(json_int_t count)
+{
+    return table_format_bytes(count * (json_int_t)GIB);
+}
+
+bool handle_list(Invocation *call, GError **error)
+{
+    static const Column columns[] = {
+        { "ID", "id" },
+        { "NAME", "name" },
+        { "STATUS", "status" },
+        { "VCPUS", "vcpus", table_format_count },
+        { "RAM", "ram_mb", format_mebibytes },
+        { "DISK", "disk_gb", format_gibibytes },
+        { "CREATED", "created_at" },
+        { "", "status_reason" },
+        { NULL },
+    };
+    json_auto_t *reply = client_get(call->client, "/v1/sandboxes", error);
+    if (reply && !invocation_print_json(call, reply))
+        table_print(columns, json_object_get(reply, "sandboxes"));
+    return reply != NULL;
+}
+
+static bool set_origin(const Invocation *call, json_t *body, GError **error)
+{
+    const char *from = invocation_option(call, OPTION_FROM);
+    g_autofree char *id = from ? resolve_snapshot(call->client, NULL, from, error) : NULL;
+    return (id || !from) && body_set_text(body, "snapshot_id", id, error) &&
+           body_set_text(body, "image", invocation_option(call, OPTION_IMAGE), error);
+}
+
+bool handle_create(Invocation *call, GError **error)
+{
+    json_auto_t *body = json_pack("{s:[]}", "env");
+    if (!body_set_text(body, "name", invocation_option(call, OPTION_NAME), error) ||
+        !body_set_number(body, "vcpus", call, OPTION_VCPUS, error) ||
+        !body_set_number(body, "ram_mb", call, OPTION_RAM_MB, error) ||
+        !body_set_number(body, "disk_gb", call, OPTION_DISK_GB, error) ||
+        !body_set_text(body, "cwd", invocation_option(call, OPTION_CWD), error) ||
+        !invocation_add_environment(call, json_object_get(body, "env"), error) ||
+        !set_origin(call, body, error))
+        return false;
+
+    Request request = { "POST", "/v1/sandboxes", body, "Creating", .may_build_image = true };
+    json_auto_t *sandbox = client_send(call->client, &request, error);
+    if (sandbox && !invocation_print_json(call, sandbox))
+        output_line("%s", record_text(sandbox, "id"));
+    return sandbox != NULL;
+}
+
+/* The request's path is what follows the sandbox's. */
+static json_t *send_to_sandbox(Client *client, const char *id, Request request, GError **error)
+{
+    g_autofree char *path = g_strconcat("/v1/sandboxes/", id, request.path, NULL);
+    request.path = path;
+    return client_send(client, &request, error);
+}
+
+bool handle_fork(Invocation *call, GError **error)
+{
+    json_auto_t *body = json_pack("{s:i}", "count", 1);
+    g_autofree char *id = NULL;
+    if (!body_set_text(body, "name", invocation_option(call, OPTION_NAME), error) ||
+        !body_set_number(body, "count", call, OPTION_COUNT, error) ||
+        !(id = resolve_sandbox(call->client, invocation_operand(call, 0), error)))
+        return false;
+
+    json_auto_t *reply =
+        send_to_sandbox(call->client, id, (Request){ "POST", "/forks", body, "Forking" }, error);
+    if (reply && !invocation_print_json(call, reply)) {
+        size_t i;
+        const json_t *fork;
+        json_array_foreach (json_object_get(reply, "sandboxes"), i, fork)
+            output_line("%s", record_text(fork, "id"));
+    }
+    return reply != NULL;
+}
+
+/* Resolves all before it changes any, so that a mistyped name changes nothing. */
+static bool change_each(const Invocation *call, Request request, GError **error)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < call->operands->len; i++) {
+        g_autofree char *id = resolve_sandbox(call->client, invocation_operand(call, i), error);
+        if (!id)
+            return false;
+        if (!g_ptr_array_find_with_equal_func(ids, id, g_str_equal, NULL))
+            g_ptr_array_add(ids, g_steal_pointer(&id));
+    }
+
+    for (guint i = 0; i < ids->len; i++) {
+        json_auto_t *sandbox = send_to_sandbox(call->client, ids->pdata[i], request, error);
+        if (!sandbox)
+            return false;
+        if (!invocation_print_json(call, sandbox))
+            output_line("%s (%s) is %s", record_text(sandbox, "name"), record_text(sandbox, "id"),
+                        record_text(sandbox, "status"));
+    }
+    return true;
+}
+
+bool handle_stop(Invocation *call, GError **error)
+{
+    return change_each(call, (Request){ "POST", "/stop", NULL, "Stopping" }, error);
+}
+
+bool handle_start(Invocation *call, GError **error)
+{
+    json_auto_t *body = json_pack("{s:b}", "cold", invocation_option(call, OPTION_COLD) != NULL);
+    return change_each(call, (Request){ "POST", "/start", body, "Starting" }, error);
+}
+
+bool handle_delete(Invocation *call, GError **error)
+{
+    return change_each(call, (Request){ "DELETE", "", NULL, "Deleting" }, error);
+}

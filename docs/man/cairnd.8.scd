@@ -1,0 +1,126 @@
+cairnd(8)
+
+# NAME
+
+cairnd - serve snapshots of QEMU/KVM sandboxes
+
+# SYNOPSIS
+
+*cairnd* [_OPTION_...]
+
+# DESCRIPTION
+
+*cairnd* runs sandboxes through libvirt, keeps their snapshots, and serves a REST API on a loopback
+address. It stays in the foreground and logs to standard error.
+
+As root, it runs each sandbox under a user id of its own. As another user, sandboxes share that
+user's id, so the daemon serves one person.
+
+TERM or INT stops it once the operations under way have ended, and a second signal stops it at once.
+Running sandboxes go on, and the next daemon takes them over.
+
+# OPTIONS
+
+## Places
+
+*--config* _FILE_
+	Read settings from _FILE_: lines of _name_ = _value_, with the names of these options, and
+	*true* or *false* for a flag. The command line wins over the file.
+
+*--state-dir* _DIR_
+	Keep the database and the store here. The default is _/var/lib/cairn_ for root, and otherwise
+	_~/.local/state/cairn_.
+
+*--cache-dir* _DIR_
+	Keep built images here. The default is _/var/cache/cairn_ for root, and otherwise
+	_~/.cache/cairn_.
+
+*--runtime-dir* _DIR_
+	Keep sockets under _DIR_, best a tmpfs. The default is _/dev/shm_.
+
+## The API
+
+*--listen* _HOST_:_PORT_
+	Serve here; port 0 picks a free one. The default is 127.0.0.1:7420. The address must be a
+	loopback one: to serve other hosts, put a TLS proxy in front.
+
+*--allow-origins* _LIST_
+	The origins of web pages that may call the API, such as https://example.com, separated by
+	commas. By default, no page from elsewhere may.
+
+*--region* _LABEL_
+	This host's label in sandbox records. The default is *local*.
+
+## Guests
+
+*--libvirt-uri* _URI_
+	Use a running libvirtd in place of the embedded driver. Needs root.
+
+*--accelerator* _NAME_
+	*kvm*, *tcg* (emulation), or by default *auto*, which is KVM where it can be used.
+
+*--cpu-model* _NAME_
+	The QEMU CPU model that new sandboxes see. The default is the host's under KVM, and Westmere
+	under emulation.
+
+*--page-tracking* _NAME_
+	How written pages are found. *exact* needs Linux 6.7 or later. With *pagemap*, pauses grow
+	with the RAM that a guest has written. The default, *auto*, is exact where that works.
+
+*--image-packages* _LIST_
+	Debian packages to add to the default image, separated by commas.
+
+*--first-uid* _N_, *--uid-count* _N_
+	Under root, the user ids that sandboxes run as. The defaults are 1879048192 and 16777216.
+
+*--spares* _N_
+	Paused domains to keep ready for new sandboxes. The default is 2.
+
+## Limits
+
+*--snapshot-limit* _N_
+	Snapshots for each sandbox. The default is 20.
+
+*--running-limit* _N_
+	Sandboxes that may run at once. The default is 512.
+
+*--memory-limit-mb* _N_
+	Memory for all sandboxes together. The default is nine tenths of the host's.
+
+*--memory-headroom-mb* _N_
+	Room to grow that is counted for each running sandbox. The default is 64.
+
+*--memory-reserve-mb* _N_
+	Memory to leave available on the host. The default is 512.
+
+*--disk-reserve-mb* _N_
+	Space to leave free on the state directory's disk. The default is 256.
+
+## Others
+
+*--audit*
+	Compare all of a guest's RAM after each capture and rewind. This is slow.
+
+*--fault-file* _FILE_
+	For tests. When _FILE_ holds "_COUNT_ _ACTION_", fail or die at the _COUNT_-th fault point
+	from then. _ACTION_ is *kill*, *eio* or *enospc*.
+
+*-h*, *--help*
+	List the options.
+
+*--version*
+	Print the version.
+
+# FILES
+
+_client.env_ in the state directory
+	*CAIRN_API_URL* and a full *CAIRN_API_KEY*, written at each start and readable only by the
+	daemon's user. *cairn*(1) reads it.
+
+# EXIT STATUS
+
+0 after a signal, 1 on failure, and 2 for a mistake in the options or the settings file.
+
+# SEE ALSO
+
+*cairn*(1)
