@@ -26,7 +26,7 @@ def parse_options():
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=summary)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
     for name, default, meaning in [
-        ("--rounds", 15, "samples of what takes under a second (4x for clients and exec)"),
+        ("--rounds", 10, "samples of what takes under a second (4x for clients and exec)"),
         ("--slow-rounds", 3, "samples of what takes seconds"),
         ("--vcpus", 1, "the guest's processors"),
     ]:
@@ -41,7 +41,7 @@ def parse_options():
         "--directory",
         type=Path,
         default="/var/tmp",
-        help="on the disk to measure, with 20 GB free; default: %(default)s",
+        help="on the disk to measure: 20 GB free, and open to QEMU's user; default: %(default)s",
     )
 
     options = parser.parse_args()

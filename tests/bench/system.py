@@ -1,9 +1,11 @@
 """What the host is, and what its processes hold."""
 
+import contextlib
 import os
 import platform
 import re
 import subprocess
+import time
 from pathlib import Path
 
 from .report import table
@@ -11,8 +13,8 @@ from .report import table
 MIB = 1 << 20
 
 
-def output_of(*command, **options):
-    return subprocess.check_output(command, text=True, **options).strip()
+def _output_of(*command):
+    return subprocess.check_output(command, text=True).strip()
 
 
 def _field(path, name):
@@ -34,13 +36,24 @@ def peak_mib(pid, action):
     return _mib(f"/proc/{pid}/status", "VmHWM")
 
 
+def child_peak_mib(process):
+    """The same for a child, until it ends. Its rusage would count this process's memory too."""
+    peak = 0
+    while process.poll() is None:
+        # A process that is ending has no such field.
+        with contextlib.suppress(TypeError):
+            peak = _mib(f"/proc/{process.pid}/status", "VmHWM")
+        time.sleep(0.005)
+    return peak
+
+
 def _version(program):
-    return re.search(r"\d+(\.\d+)+", output_of(program, "--version"))[0]
+    return re.search(r"\d+(\.\d+)+", _output_of(program, "--version"))[0]
 
 
 def describe(bench):
     status, workload = bench.status, bench.workload
-    filesystem = output_of("findmnt", "-n", "-o", "FSTYPE", "--target", bench.scratch.disk)
+    filesystem = _output_of("findmnt", "-n", "-o", "FSTYPE", "--target", bench.scratch.disk)
     rows = {
         "Processor": f"{_field('/proc/cpuinfo', 'model name')}, {os.cpu_count()} cores",
         "Memory": f"{_mib('/proc/meminfo', 'MemTotal') / 1024:.0f} GiB",
@@ -51,6 +64,7 @@ def describe(bench):
         "Accelerator": status["accelerator"],
         "Page tracking": status["page_tracking"],
         "Guest": f"{bench.machine}, {workload}",
+        "Figures": "Targets compare medians. The p95 of fewer than 20 samples is the largest.",
     }
     if bench.options.shrink > 1:
         rows["Trial"] = f"Sizes are 1/{bench.options.shrink} of those that the targets are set for"

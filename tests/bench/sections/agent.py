@@ -6,32 +6,36 @@ import os
 import tempfile
 from pathlib import Path
 
+from ..command import finish_command, start_command
 from ..report import fastest
 from ..stock import qemu_ga
-from ..system import MIB, peak_mib
+from ..system import MIB, child_peak_mib, peak_mib
 
 GUEST_FILE = "/workspace/copy"
 EMPTY_COMMAND = "/bin/true"
 
 # Asking for the status takes the guest's time from the command, so no one interval is fair.
-POLL_MS = [0, 2, 5, 10, 20]
+POLL_MS = [0, 2, 10, 20, 40]
 
 
-class Http:
-    """Cairn's file routes, with the methods of QemuGa."""
+class Cp:
+    """`cairn cp`, with the methods of QemuGa."""
 
-    def __init__(self, box):
+    def __init__(self, daemon, box):
+        self.daemon = daemon
         self.box = box
+        self.peak_mib = 0
 
     def copy_in(self, source, path):
-        with source.open("rb") as file:
-            self.box.api.call("PUT", f"{self.box.path}/files", params={"path": path}, content=file)
+        self._copy(source, f"{self.box.id}:{path}")
 
     def copy_out(self, path, target):
-        request = self.box.api.http.stream("GET", f"{self.box.path}/files", params={"path": path})
-        with request as response, target.open("wb") as file:
-            response.raise_for_status()
-            file.writelines(response.iter_bytes())
+        self._copy(f"{self.box.id}:{path}", target)
+
+    def _copy(self, source, target):
+        process = start_command(self.daemon, "cp", source, target)
+        self.peak_mib = max(self.peak_mib, child_peak_mib(process))
+        finish_command(process)
 
 
 class Copies:
@@ -57,6 +61,17 @@ class Copies:
                 received.unlink()
 
 
+class CairnCopies(Copies):
+    def __init__(self, report, mib):
+        super().__init__(report, "Cairn", mib)
+        self.memory = report.series(f"Cairn: memory to copy {mib:,} MiB", "MiB")
+
+    def measure_with_memory(self, daemon, box, rounds):
+        cp = Cp(daemon, box)
+        daemon_peak = peak_mib(daemon.process.pid, lambda: self.measure(box, cp, rounds))
+        self.memory.add(daemon_peak + cp.peak_mib)
+
+
 def time_commands(bench, series, command):
     """An emulator is slow at code that it has not met, so the first runs do not count."""
     for _ in range(5):
@@ -67,10 +82,9 @@ def time_commands(bench, series, command):
 
 
 def run(bench, report):
-    sample_mib, whole_mib = bench.shrunk(32), bench.shrunk(1024)
+    sample_mib, whole_mib = bench.shrunk(16), bench.shrunk(1024)
     command = report.series("Cairn: an empty exec")
-    sample, whole = Copies(report, "Cairn", sample_mib), Copies(report, "Cairn", whole_mib)
-    peaks = [report.series(f"cairnd's peak memory, {c.mib:,} MiB", "MiB") for c in [sample, whole]]
+    sample, whole = CairnCopies(report, sample_mib), CairnCopies(report, whole_mib)
     with bench.cairn() as daemon:
         box = bench.sandbox(daemon)
 
@@ -78,8 +92,8 @@ def run(bench, report):
             assert box.exec(argv=[EMPTY_COMMAND])["exit_code"] == 0
 
         time_commands(bench, command, run_nothing)
-        for copies, peak, rounds in zip([sample, whole], peaks, [bench.slow_rounds, range(1)]):
-            peak.add(peak_mib(daemon.process.pid, lambda: copies.measure(box, Http(box), rounds)))
+        sample.measure_with_memory(daemon, box, bench.slow_rounds)
+        whole.measure_with_memory(daemon, box, range(1))
 
     polls = {ms: report.series(f"qemu-ga: an empty exec, polled every {ms} ms") for ms in POLL_MS}
     stock_sample = Copies(report, "qemu-ga", sample_mib)
@@ -95,7 +109,7 @@ def run(bench, report):
     report.times_less(f"Copying {sample_mib} MiB in", sample.inward, stock_sample.inward, 5)
     report.times_less(f"Copying {sample_mib} MiB out", sample.outward, stock_sample.outward, 5)
     report.within(
-        f"cairnd's memory for {whole_mib:,} MiB, against {sample_mib} MiB", peaks[1], peaks[0], 1.1
+        f"Memory for {whole_mib:,} MiB, against {sample_mib} MiB", whole.memory, sample.memory, 1.1
     )
     report.note(
         f"Both run `{EMPTY_COMMAND}` and collect its output. qemu-ga is reached on its socket, "
@@ -106,3 +120,4 @@ def run(bench, report):
         f"{sample_mib} MiB of random bytes, between a file on the host and one on the guest's "
         f"disk. qemu-ga moves up to {qemu_ga.CHUNK_BYTES // MIB} MiB in a call."
     )
+    report.note("Cairn copies with `cairn cp`. Its memory is that command's peak plus cairnd's.")

@@ -13,9 +13,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from cairn import Cairn
-from harness import BUILD, ROOT
+from harness import ROOT
 
-from ..system import output_of
+from ..command import finish_command, start_command
 
 BARE = "the bare HTTP call"
 WARM_UP_ROUNDS = 2
@@ -70,11 +70,8 @@ def python_sdk(daemon):
 
 @contextlib.contextmanager
 def command(daemon):
-    environment = {**os.environ, **daemon.environment}
-
     def call(verb, target):
-        arguments = [BUILD / "cli/cairn", "snapshot", verb, "--json", target]
-        return json.loads(output_of(*arguments, env=environment))
+        return json.loads(finish_command(start_command(daemon, "snapshot", verb, "--json", target)))
 
     yield lambda sandbox: call("create", sandbox)["id"], lambda snapshot: call("restore", snapshot)
 

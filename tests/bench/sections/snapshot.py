@@ -27,6 +27,16 @@ class Restoring:
                 yield
             expect(guest, mark)
 
+    def measure(self, rounds, guest, take, restore):
+        """Gives the one snapshot that each round goes back to."""
+        mark = change(guest)
+        snapshot = take()
+        for _ in rounds:
+            change(guest)
+            with self.timing(guest, mark):
+                restore(snapshot)
+        return snapshot
+
 
 class Cairn:
     def __init__(self, report, name):
@@ -49,12 +59,7 @@ class Cairn:
                 self.stored.add((daemon.stored_bytes() - before) / MIB)
 
             stop_clock(box)
-            mark = change(box)
-            snapshot = box.snapshot()
-            for _ in bench.rounds:
-                change(box)
-                with self.restoring.timing(box, mark):
-                    box.restore(snapshot)
+            self.restoring.measure(bench.rounds, box, box.snapshot, box.restore)
         return self
 
     def take_snapshot(self, box):
@@ -88,7 +93,9 @@ class Stock:
                 with self.watching(guest, self.internal):
                     snapshot = guest.snapshot_internal()
                 guest.discard_snapshot(snapshot)
-            self.measure_reverts(bench, guest)
+            guest.discard_snapshot(
+                self.revert.measure(bench.slow_rounds, guest, guest.snapshot_internal, guest.revert)
+            )
             for _ in bench.slow_rounds:
                 self.save_and_restore(guest)
             for way in [self.external, self.live] * len(bench.slow_rounds):
@@ -107,15 +114,6 @@ class Stock:
         guest.port.set_clock()
         way.pause.add(take_stall_ms(guest))
         stop_clock(guest)
-
-    def measure_reverts(self, bench, guest):
-        mark = change(guest)
-        snapshot = guest.snapshot_internal()
-        for _ in bench.slow_rounds:
-            change(guest)
-            with self.revert.timing(guest, mark):
-                guest.revert(snapshot)
-        guest.discard_snapshot(snapshot)
 
     def save_and_restore(self, guest):
         mark = change(guest)
