@@ -1,3 +1,5 @@
+import { CairnError } from "./errors.js";
+
 export type Chunks = AsyncIterable<Uint8Array>;
 
 /** Can be read again, so a call that sends it can be retried. */
@@ -16,8 +18,15 @@ export function toText(bytes: Uint8Array): string {
   return new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
 }
 
-export function isWhole(data: Data | undefined): data is Whole | undefined {
-  return typeof data !== "object" || data instanceof Uint8Array || data instanceof Blob;
+export function isWhole(data: unknown): data is Whole {
+  return typeof data === "string" || data instanceof Uint8Array || data instanceof Blob;
+}
+
+/** For callers without types, whose `undefined` would otherwise empty a file. */
+export function checkData(data: unknown): void {
+  if (isWhole(data) || data instanceof ReadableStream || Symbol.asyncIterator in Object(data))
+    return;
+  throw new CairnError(0, "invalid_request", "data must be a string, Uint8Array, Blob or stream");
 }
 
 export async function* chunksOf(data: Data): AsyncGenerator<Uint8Array, void> {
@@ -38,23 +47,20 @@ export async function* chunksOf(data: Data): AsyncGenerator<Uint8Array, void> {
   }
 }
 
-/** Takes a chunk only when the reader asks for one. */
+/** Stays one chunk ahead of its reader, so a source that fails at once is heard. */
 export function streamOf(chunks: Chunks, onCancel?: () => void): ReadableStream<Uint8Array> {
   const iterator = chunks[Symbol.asyncIterator]();
-  return new ReadableStream(
-    {
-      async pull(controller) {
-        const next = await iterator.next();
-        if (next.done) controller.close();
-        else controller.enqueue(next.value);
-      },
-      async cancel() {
-        onCancel?.();
-        await iterator.return?.();
-      },
+  return new ReadableStream({
+    async pull(controller) {
+      const next = await iterator.next();
+      if (next.done) controller.close();
+      else controller.enqueue(next.value);
     },
-    { highWaterMark: 0 },
-  );
+    async cancel() {
+      onCancel?.();
+      await iterator.return?.();
+    },
+  });
 }
 
 export async function gather(chunks: Chunks): Promise<Uint8Array> {

@@ -1,5 +1,5 @@
-import { type Data, toText } from "./bytes.js";
-import { CairnError, ignoreNotFound } from "./errors.js";
+import { type Data, checkData, toText } from "./bytes.js";
+import { ignoreNotFound } from "./errors.js";
 import type { FileEntry } from "./records.js";
 import type { Transport } from "./transport.js";
 
@@ -34,10 +34,7 @@ export class Files {
 
   /** Makes missing parents. The file changes in one step, when all the data has arrived. */
   async write(path: string, data: Data, { mode }: WriteOptions = {}): Promise<void> {
-    // An empty body would empty the file.
-    if (((data as Data | undefined) ?? null) === null) {
-      throw new CairnError(0, "invalid_request", `there is no data to write to ${path}`);
-    }
+    checkData(data);
     const query = {
       path,
       mode: typeof mode === "number" ? mode.toString(8).padStart(3, "0") : mode,

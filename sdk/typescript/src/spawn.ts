@@ -1,4 +1,4 @@
-import { type Data, chunksOf, toBytes, toText } from "./bytes.js";
+import { type Data, checkData, chunksOf, toBytes, toText } from "./bytes.js";
 import { CairnError, TimeoutError, dropped } from "./errors.js";
 import { type Environment, environmentList } from "./fields.js";
 import { Backlog, type OutputChunk, Transcript } from "./output.js";
@@ -59,6 +59,7 @@ export class CommandHandle implements AsyncIterable<OutputChunk> {
   ) {
     const { cwd, env, tty, rows, cols, stdin } = options;
     const query = { ...(command !== undefined && programOf(command)), cwd, tty, rows, cols };
+    if (stdin !== undefined) checkData(stdin);
     this.#life = new Watchdog(options.timeoutMs ?? Infinity, "the command");
     this.#socket = transport.attach(sandboxPath, query, environmentList(env), this.#life.signal);
     this.#result = optional(this.#run(options, transport.baseUrl));
@@ -88,6 +89,7 @@ export class CommandHandle implements AsyncIterable<OutputChunk> {
   /** Writes keep their order. Await each to go no faster than the command reads. */
   sendStdin(data: Data): Promise<void> {
     if (this.#stdinClosed) throw new CairnError(0, "stdin_closed", "stdin is already closed");
+    checkData(data);
     return this.#queueInput(async () => {
       for await (const chunk of chunksOf(data)) {
         for (let start = 0; start < chunk.length; start += STDIN_PIECE_BYTES) {

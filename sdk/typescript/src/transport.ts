@@ -123,7 +123,8 @@ export class Transport {
         json === undefined ? "application/octet-stream" : "application/json";
     }
 
-    const delays = isWhole(data) ? [...RETRY_DELAYS_MS] : [];
+    const repeatable = data === undefined || isWhole(data);
+    const delays = repeatable ? [...RETRY_DELAYS_MS] : [];
     let firstDrop: CairnError | undefined;
     for (;;) {
       const watchdog = this.#watchdog(workMs);
@@ -131,7 +132,7 @@ export class Transport {
       let reply: HttpReply | undefined;
       watchdog.arm();
       try {
-        const body = isWhole(data) ? data : outgoing(data, watchdog);
+        const body = repeatable ? data : outgoing(data, watchdog);
         reply = await this.#send({ method, url, headers, body, signal });
         const chunks = this.#incoming(reply.body, watchdog);
         if (reply.status >= 300) throw refusal(reply.status, toText(await gather(chunks)));
@@ -147,8 +148,9 @@ export class Transport {
         const delay = delays.shift();
         const asked = Number(reply?.retryAfter) * 1000 || 0;
         const passing = lost || RETRIED_STATUSES.includes(error.status);
-        if (!passing || !delay || asked > MAX_RETRY_AFTER_MS)
+        if (!passing || !delay || asked > MAX_RETRY_AFTER_MS) {
           throw lost ? (firstDrop ?? error) : error;
+        }
         await sleep(Math.max(asked, delay * (0.5 + Math.random())));
       } finally {
         watchdog.disarm();

@@ -29,8 +29,8 @@ test("stat, entries, makeDir, exists and remove", async () => {
   assert.equal((await files.stat("tree/link")).target, "run");
   const types = (await files.entries("tree")).map((entry) => entry.type);
   assert.deepEqual(types, ["directory", "symlink", "file"]);
-  const found = ["tree", "dangling", "tree/run/below"].map((path) => files.exists(path));
-  assert.deepEqual(await Promise.all(found), [true, false, false]);
+  const found = ["tree", "dangling"].map((path) => files.exists(path));
+  assert.deepEqual(await Promise.all(found), [true, false]);
 
   await files.remove("tree");
   await files.remove("tree");
@@ -38,6 +38,10 @@ test("stat, entries, makeDir, exists and remove", async () => {
   for (const method of ["read", "readStream", "stat", "list"]) {
     await assert.rejects(files[method]("tree"), failure(404, "not_found"));
   }
+});
+
+test("nothing exists below a regular file", async () => {
+  assert.equal(await files.exists("/etc/passwd/below"), false);
 });
 
 test("a stopped sandbox is not taken for a missing file", async (t) => {
@@ -76,10 +80,18 @@ for (const [carrier, options] of Object.entries({ "node:http": {}, fetch: { fetc
     }
     await assert.rejects(files.write("precious", broken()), mistake);
     await assert.rejects(files.write("precious", createReadStream("missing")), { code: "ENOENT" });
-    await assert.rejects(files.write("precious"), failure(0, "invalid_request"));
+    for (const notData of [undefined, null, 7, { json: true }]) {
+      await assert.rejects(files.write("precious", notData), failure(0, "invalid_request"));
+    }
     assert.equal(await files.readText("precious"), "old");
   });
 }
+
+test("a disk that fills during an upload is named", async () => {
+  await sh(sbx, "mkdir /small; mount -t tmpfs -o size=1M none /small");
+  const upload = files.write("/small/file", Buffer.alloc(32 * MIB));
+  await assert.rejects(upload, failure(507, "storage_full"));
+});
 
 test("a large file streams both ways in constant memory", async () => {
   const size = 96 * MIB;

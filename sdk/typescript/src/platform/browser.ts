@@ -33,7 +33,7 @@ async function connect({ url, ticket, signal }: SocketRequest): Promise<Socket> 
   await new Promise((resolve, reject) => {
     socket.onopen = resolve;
     socket.onerror = () => {
-      const hint = "is the sandbox running, and are the program and directory there?";
+      const hint = "is the sandbox running, and does the directory exist?";
       reject(new CairnError(0, "attach_failed", `the command did not start; ${hint}`));
     };
   });

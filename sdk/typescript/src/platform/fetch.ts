@@ -7,7 +7,7 @@ export function sendBy(fetch: Fetch): Send {
   return async ({ url, body, ...request }) => {
     const init = {
       ...request,
-      body: (isWhole(body) ? body : streamOf(body)) as BodyInit | undefined,
+      body: (!body || isWhole(body) ? body : streamOf(body)) as BodyInit | undefined,
       duplex: "half",
       // To be ready for a redirect, Node's fetch would keep a copy of the whole upload.
       redirect: "error" as const,

@@ -54,7 +54,7 @@ async function connect({ url, headers, env, signal }: SocketRequest): Promise<So
   let plain: net.Socket | undefined;
   signal.addEventListener("abort", () => {
     // An ordinary close would wait behind any stdin that the command is not reading.
-    plain?.resetAndDestroy();
+    if (plain?.writable) plain.resetAndDestroy();
     messages.destroy();
   });
   await new Promise((resolve, reject) => {
