@@ -20,6 +20,7 @@
 typedef struct {
     const Attachment *attachment;
     WebSocket *socket;
+    int signals;
     bool input_ended;
 
     GBytes *output; /* the message being written out */
@@ -168,7 +169,7 @@ static bool wait_and_forward(Session *session, GError **error)
     struct pollfd fds[] = {
         { wants_input ? STDIN_FILENO : -1, POLLIN },
         { output_fd(session), POLLOUT },
-        { session->attachment->signals, POLLIN },
+        { session->signals, POLLIN },
         websocket_poll_for(session->socket, !session->output),
     };
     poll(fds, G_N_ELEMENTS(fds), (int)patience_ms);
@@ -197,6 +198,12 @@ bool attach_run(Client *client, const Attachment *attachment, int *exit_code, GE
     if (!socket)
         return false;
 
+    auto_fd int signals = signals_watch();
+    if (signals < 0)
+        return fail_errno(error, "cannot watch for signals");
+    Session session = { attachment, socket, signals, .exit_code = -1 };
+    forward_signal(&session, SIGWINCH); /* one may have come while the command was starting */
+
     struct termios cooked;
     bool is_raw = attachment->on_terminal && tcgetattr(STDIN_FILENO, &cooked) == 0;
     if (is_raw) {
@@ -204,7 +211,6 @@ bool attach_run(Client *client, const Attachment *attachment, int *exit_code, GE
         cfmakeraw(&raw);
         tcsetattr(STDIN_FILENO, TCSANOW, &raw);
     }
-    Session session = { .attachment = attachment, .socket = socket, .exit_code = -1 };
     bool ended = converse(&session, client, error);
     if (is_raw)
         tcsetattr(STDIN_FILENO, TCSANOW, &cooked);

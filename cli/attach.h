@@ -12,8 +12,8 @@ typedef struct {
     const char *directory; /* may be NULL */
     const json_t *environment;
     bool on_terminal; /* stdin is raw meanwhile, and a signal hangs up */
-    int signals;      /* from signals_hold */
 } Attachment;
 
-/* `*exit_code` is the command's, or 128 plus the signal that ended it. */
+/* `*exit_code` is the command's, or 128 plus the signal that ended it. Once the command
+ * has started, signals are held. */
 bool attach_run(Client *client, const Attachment *attachment, int *exit_code, GError **error);

@@ -101,6 +101,8 @@ static void aim(CURL *curl, const Endpoint *endpoint, const char *path)
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    if (g_getenv("SSL_CERT_FILE"))
+        curl_easy_setopt(curl, CURLOPT_CAINFO, g_getenv("SSL_CERT_FILE"));
     if (endpoint->is_loopback)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
 }

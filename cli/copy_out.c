@@ -148,7 +148,7 @@ static bool fetch_source(const Guest *guest, const char *source, const char *par
     /* A link here would be followed by the next copy to the same destination. */
     if (!entry_is(entry, "file") && !entry_is(entry, "directory"))
         return fail(error, ERROR_INVALID_REQUEST, "%s is not a file or a directory", source);
-    g_autofree char *shown = g_build_filename(parent, name, NULL);
+    g_autofree char *shown = g_build_filename(parent, g_str_equal(name, ".") ? NULL : name, NULL);
     return fetch(guest, source, entry, &(Place){ directory, name, shown }, error);
 }
 

@@ -18,6 +18,7 @@
 
 typedef struct {
     Client *client;
+    const char *state_dir; /* NULL for the default */
     const Config *config;
     Host host;
     json_t *status; /* NULL until the daemon has answered */
@@ -94,7 +95,9 @@ static uint64_t room_for(const char *path)
 
 static json_t *check_disk(Patient *patient)
 {
-    uint64_t room = room_for(patient->config->state_dir);
+    g_autofree char *directory = g_canonicalize_filename(
+        patient->state_dir ? patient->state_dir : patient->config->state_dir, NULL);
+    uint64_t room = room_for(directory);
     g_autofree char *size = table_format_bytes((json_int_t)room);
     bool is_enough = room >= COMFORTABLE_SPACE;
     const char *shortage = room > patient->config->disk_reserve_mb * MIB ? WARNING : FAILED;
@@ -102,7 +105,7 @@ static json_t *check_disk(Patient *patient)
                    is_enough ? NULL
                              : "Delete sandboxes or snapshots, or start cairnd with --state-dir on "
                                "a larger disk.",
-                   "%s free for %s", size, patient->config->state_dir);
+                   "%s free for %s", size, directory);
 }
 
 static json_t *check_daemon(Patient *patient)
@@ -170,9 +173,8 @@ static void print_findings(const json_t *findings)
 
 bool handle_doctor(Invocation *call, GError **error)
 {
-    char *state_dir = (char *)endpoint_state_dir(invocation_option(call, OPTION_STATE_DIR));
-    char *arguments[] = { "cairnd", state_dir ? "--state-dir" : NULL, state_dir, NULL };
-    Patient patient = { call->client, config_load(arguments, error) };
+    Patient patient = { call->client, endpoint_state_dir(invocation_option(call, OPTION_STATE_DIR)),
+                        config_load((char *[]){ "cairnd", NULL }, error) };
     if (!patient.config || !host_probe(patient.config, &patient.host, error))
         return false;
 

@@ -5,7 +5,6 @@
 #include "cli/resolve.h"
 #include "cli/signals.h"
 #include "cli/snapshots.h"
-#include "daemon/util/io.h"
 
 #include <unistd.h>
 
@@ -22,16 +21,13 @@ static bool run_with(Runner *runner, Invocation *call, bool on_terminal, GError 
         !(id = resolve_sandbox(call->client, invocation_operand(call, 0), error)))
         return false;
 
-    auto_fd int signals = signals_hold();
     Attachment attachment = { .sandbox_id = id,
                               .arguments = (char **)call->operands->pdata + 1,
                               .n_arguments = call->operands->len - 1,
                               .directory = invocation_option(call, OPTION_CWD),
                               .environment = environment,
-                              .on_terminal = on_terminal,
-                              .signals = signals };
-    return (signals >= 0 || fail_errno(error, "cannot watch for signals")) &&
-           runner(call->client, &attachment, &call->exit_code, error);
+                              .on_terminal = on_terminal };
+    return runner(call->client, &attachment, &call->exit_code, error);
 }
 
 bool handle_exec(Invocation *call, GError **error)
@@ -57,10 +53,11 @@ static bool roll_back(Client *client, const char *id, const char *reason, GError
     return true;
 }
 
-/* Signals are held throughout, so an impatient Ctrl-C cannot skip the rollback. */
 static bool run_or_roll_back(Client *client, const Attachment *attachment, int *exit_code,
                              GError **error)
 {
+    /* Throughout, so that an impatient Ctrl-C cannot skip the rollback. */
+    signals_hold();
     json_auto_t *snapshot = snapshot_take(client, attachment->sandbox_id, NULL, error);
     if (!snapshot)
         return false;

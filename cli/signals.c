@@ -1,6 +1,5 @@
 #include "cli/signals.h"
 
-#include <signal.h>
 #include <stdbool.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -14,7 +13,7 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-int signals_hold(void)
+sigset_t signals_hold(void)
 {
     sigset_t held;
     sigemptyset(&held);
@@ -23,13 +22,19 @@ int signals_hold(void)
         if (!is_ignored(*number))
             sigaddset(&held, *number);
     sigprocmask(SIG_BLOCK, &held, NULL);
+    return held;
+}
+
+int signals_watch(void)
+{
+    sigset_t held = signals_hold();
     return signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-int signals_take(int held)
+int signals_take(int watched)
 {
     struct signalfd_siginfo info;
-    return read(held, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
+    return read(watched, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
 }
 
 static void end_by(int number)

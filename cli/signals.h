@@ -2,11 +2,14 @@
  * with ignored, as by nohup, are left alone. */
 #pragma once
 
-/* Blocks them and SIGWINCH for good, and gives a signalfd that does not block. */
-int signals_hold(void);
+#include <signal.h>
+
+/* Both block them and SIGWINCH for good. The second gives a signalfd that does not block. */
+sigset_t signals_hold(void);
+int signals_watch(void);
 
 /* The next that came, or 0. */
-int signals_take(int held);
+int signals_take(int watched);
 
 /* `tidy` runs in a signal handler, after which the signal ends the program. */
 void signals_before_ending(void (*tidy)(void));

@@ -135,6 +135,9 @@ WebSocket *websocket_open(Client *client, const char *path, const char *headers,
     if (!(socket->curl = client_connect(client, error)))
         return NULL;
     curl_easy_getinfo(socket->curl, CURLINFO_ACTIVESOCKET, &socket->fd);
+
+    /* An orderly close would wait behind input that the command may never read. */
+    setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
     return shake_hands(socket, client, path, headers, error) ? g_steal_pointer(&socket) : NULL;
 }
 

@@ -141,6 +141,9 @@ Copying in a link, or a directory whose mode is not 755, needs *sh*, *ln* and *c
 *CAIRN_STATE_DIR*
 	The directory that holds _client.env_.
 
+*SSL_CERT_FILE*
+	Certificates to trust for an https URL.
+
 *http_proxy*, *https_proxy*, *no_proxy*
 	As for *curl*(1), except that a daemon on a loopback address is always called directly.
 
