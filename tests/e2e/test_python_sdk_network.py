@@ -7,7 +7,9 @@ import socket
 import ssl
 import subprocess
 
+import httpx
 import pytest
+import websockets
 from test_python_sdk_support import MIB, Relay, fails_with, sh
 
 pytest_plugins = ["test_python_sdk_support"]
@@ -110,8 +112,52 @@ def test_a_server_that_never_answers(connect_sdk):
 
 
 def test_a_command_may_outlast_the_clients_time_out(connect_sdk, box):
-    sandbox = connect_sdk(timeout_ms=2000).sandboxes.get(box.id)
-    assert sh(sandbox, "sleep 2.1; echo done") == "done"
+    replies = [box.record(), box.exec(argv=["true"])]
+    patience = []
+
+    def answer(request):
+        patience.append(request.extensions["timeout"]["read"])
+        return httpx.Response(200, json=replies.pop(0))
+
+    client = connect_sdk(timeout_ms=1000, transport=httpx.MockTransport(answer))
+    client.sandboxes.get(box.id).exec("true", timeout_ms=5000)
+    assert patience == [1, 6]
+
+
+def answering_with(records):
+    return httpx.MockTransport(lambda request: httpx.Response(200, json=next(records)))
+
+
+def test_waiting_for_a_sandbox_that_someone_is_starting(connect_sdk, box):
+    running = {**box.record(), "field_of_a_newer_daemon": 1}
+    starting = {**running, "status": "starting"}
+    client = connect_sdk(transport=answering_with(iter([starting] * 3 + [running])))
+    sandbox = client.sandboxes.get(box.id)
+    with fails_with("timeout", match="is starting"):
+        sandbox.wait_until_running(timeout_ms=0)
+    assert sandbox.wait_until_running().status == "running"
+
+
+def test_pings_are_answered_and_fragments_joined(connect_sdk, box, run_on_loop):
+    """The daemon pings only after 30 s, and only a proxy would fragment a message."""
+
+    async def converse(websocket):
+        await (await websocket.ping())
+        await websocket.send([b"o", b"in ", b"parts"])
+        await websocket.send(b'q{"exit_code": 0}')
+
+    async def listen():
+        return await websockets.serve(converse, "127.0.0.1", 0)
+
+    async def stop():
+        server.close()
+        await server.wait_closed()
+
+    server = run_on_loop(listen())
+    url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    client = connect_sdk(base_url=url, transport=answering_with(iter([box.record()])))
+    assert [output.data for output in client.sandboxes.get(box.id).spawn()] == [b"in parts"]
+    run_on_loop(stop())
 
 
 def test_keys_and_settings(connect_sdk, daemon, monkeypatch):
@@ -121,7 +167,7 @@ def test_keys_and_settings(connect_sdk, daemon, monkeypatch):
     for key in None, "", "two\nlines":
         with fails_with("no_api_key"):
             connect_sdk(api_key=key)
-    for url in "127.0.0.1:7420", "ftp://127.0.0.1", "http://me:secret@127.0.0.1", "http://[":
+    for url in "[::1]:7420", "ftp://[::1]", "http://me:pw@[::1]", "http://[", "http://[::1]:99999":
         with fails_with("invalid_request", match="base URL"):
             connect_sdk(base_url=url)
 

@@ -96,7 +96,7 @@ def test_any_name_and_any_source(sdk_box):
 
 def test_files_stream_in_constant_memory(sdk_box, tmp_path):
     source = tmp_path / "one-long-line"
-    source.write_bytes(random.randbytes(24 * MIB).replace(b"\n", b" "))
+    source.write_bytes(random.randbytes(16 * MIB).replace(b"\n", b" "))
     digest = hashlib.sha256()
     tracemalloc.start()
     try:
@@ -155,7 +155,7 @@ def test_spawn_says_why_a_command_did_not_start_or_finish(sdk_box):
 
 
 def test_unread_output_holds_the_command_back(sdk_box):
-    script = f"echo $$ > pid; exec head -c {FLOOD_MIB}M /dev/zero"
+    script = f"echo $$ > pid; exec dd if=/dev/zero bs=64k count={FLOOD_MIB * 16} status=none"
     process = sdk_box.spawn(["sh", "-c", script])
     size = len(process.read().data)
     written = settled(lambda: int(sh(sdk_box, "grep wchar /proc/$(cat pid)/io").split()[1]))

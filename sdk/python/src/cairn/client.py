@@ -1,6 +1,7 @@
 """The two entry points."""
 
-from typing import Any
+from abc import abstractmethod
+from typing import Any, Generic, TypeVar
 
 import httpx
 
@@ -11,16 +12,29 @@ from .sandboxes import Sandboxes
 from .snapshots import Snapshots
 from .transport import Remote, Transport
 
+Http = TypeVar("Http")
+
 # A host's first sandbox waits for its image to be built.
 DEFAULT_TIMEOUT_MS = 900_000
-DEFAULT_RETRIES = 3
 
 
-class Client(Remote[M], Closable[M]):
-    def __init__(self, transport: Transport[M]) -> None:
-        super().__init__(transport)
-        self.sandboxes = Sandboxes(transport)
-        self.snapshots = Snapshots(transport)
+class Client(Remote[M], Closable[M], Generic[M, Http]):
+    def __init__(
+        self,
+        *,
+        api_key: str | None = None,
+        base_url: str | None = None,
+        timeout_ms: int = DEFAULT_TIMEOUT_MS,
+        retries: int = 3,
+        transport: Http | None = None,
+    ) -> None:
+        endpoint = Endpoint(api_key, base_url)
+        super().__init__(Transport(self._make_mode(transport), endpoint, timeout_ms, retries))
+        self.sandboxes = Sandboxes(self._transport)
+        self.snapshots = Snapshots(self._transport)
+
+    @abstractmethod
+    def _make_mode(self, transport: Http | None) -> M: ...
 
     @operation
     async def request(
@@ -33,33 +47,15 @@ class Client(Remote[M], Closable[M]):
         await self._mode.close()
 
 
-class Cairn(Client[Blocking]):
+class Cairn(Client[Blocking, httpx.BaseTransport]):
     """The blocking client. The key and URL default to CAIRN_API_KEY and CAIRN_API_URL."""
 
-    def __init__(
-        self,
-        *,
-        api_key: str | None = None,
-        base_url: str | None = None,
-        timeout_ms: int = DEFAULT_TIMEOUT_MS,
-        retries: int = DEFAULT_RETRIES,
-        transport: httpx.BaseTransport | None = None,
-    ) -> None:
-        endpoint = Endpoint(api_key, base_url)
-        super().__init__(Transport(Blocking(transport), endpoint, timeout_ms, retries))
+    def _make_mode(self, transport: httpx.BaseTransport | None) -> Blocking:
+        return Blocking(transport)
 
 
-class AsyncCairn(Client[Async]):
+class AsyncCairn(Client[Async, httpx.AsyncBaseTransport]):
     """The same for asyncio: every call is awaited."""
 
-    def __init__(
-        self,
-        *,
-        api_key: str | None = None,
-        base_url: str | None = None,
-        timeout_ms: int = DEFAULT_TIMEOUT_MS,
-        retries: int = DEFAULT_RETRIES,
-        transport: httpx.AsyncBaseTransport | None = None,
-    ) -> None:
-        endpoint = Endpoint(api_key, base_url)
-        super().__init__(Transport(Async(transport), endpoint, timeout_ms, retries))
+    def _make_mode(self, transport: httpx.AsyncBaseTransport | None) -> Async:
+        return Async(transport)

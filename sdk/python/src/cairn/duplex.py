@@ -27,7 +27,7 @@ def connect(url: httpx.URL, tls: ssl.SSLContext, timeout: float) -> socket.socke
 
 
 class Duplex:
-    """Failures are OSError. A call that is cancelled or interrupted leaves the stream whole."""
+    """Failures are OSError. A wait that is cancelled or interrupted leaves the stream whole."""
 
     def __init__(self, mode: Mode, channel: socket.socket) -> None:
         channel.setblocking(False)

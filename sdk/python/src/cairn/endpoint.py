@@ -41,7 +41,8 @@ def _check_url(text: str) -> str:
         url = httpx.URL(text)
     except (httpx.InvalidURL, ValueError):
         raise problem from None
-    if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query:
+    addressable = re.fullmatch(r"[\w.:-]+", url.host) and 0 <= (url.port or 0) <= 65535
+    if url.scheme not in ("http", "https") or not addressable or url.userinfo or url.query:
         raise problem
     return str(url).rstrip("/")
 

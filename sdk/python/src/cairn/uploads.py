@@ -48,7 +48,7 @@ def upload_of(content: Content) -> Upload:
         raise TypeError("open the file in binary mode")
     if hasattr(content, "read") and not isinstance(content, AsyncIterable):
         return _from_file(cast(IO[bytes], content))
-    if not isinstance(content, (Iterable, AsyncIterable)):
-        raise TypeError(f"cannot send a {type(content).__name__}: give bytes, a file or chunks")
-    chunks: Chunks = content
-    return Upload(lambda: chunks, repeatable=False)
+    if isinstance(content, (Iterable, AsyncIterable)):
+        chunks = cast(Chunks, content)
+        return Upload(lambda: chunks, repeatable=False)
+    raise TypeError(f"cannot send a {type(content).__name__}: give bytes, a file or chunks")

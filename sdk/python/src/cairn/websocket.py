@@ -100,7 +100,9 @@ class WebSocket:
             try:
                 next(parser)
             except StopIteration as parsed:
-                result: T = parsed.value
+                result: T | None = parsed.value
+                if result is None:
+                    raise EOFError("an interrupt ended the parser") from None
                 return result
             if data := await self._duplex.receive(timeout):
                 self._received.feed_data(data)
