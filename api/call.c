@@ -14,7 +14,7 @@
 
 void call_clear(Call *call)
 {
-    g_clear_pointer(&call->upload.sink, call->upload.free);
+    g_clear_pointer(&call->upload.context, call->upload.free);
     g_clear_pointer(&call->attached, stream_free);
     g_clear_pointer(&call->response, MHD_destroy_response);
     g_clear_pointer(&call->caller, caller_free);

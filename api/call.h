@@ -8,13 +8,6 @@
 
 typedef struct Route Route;
 
-/* Takes a body of any size as it comes. */
-typedef struct {
-    void *sink;
-    bool (*write)(void *sink, const void *data, size_t size, GError **error);
-    GDestroyNotify free;
-} Upload;
-
 typedef struct {
     Service *service;
     struct MHD_Connection *connection;
@@ -28,7 +21,7 @@ typedef struct {
     json_t *reply;
     struct MHD_Response *response;
 
-    Upload upload;
+    Sink upload;       /* takes a body of any size as it comes; see Route */
     Stream *attached;  /* until the WebSocket takes it */
     GStrv environment; /* for that command */
     bool took_effect;  /* even if the handler fails, so that a repeat must not run it again */

@@ -2,6 +2,7 @@
 #include "api/download.h"
 #include "api/handlers.h"
 #include "api/views.h"
+#include "daemon/archive/entries.h"
 #include "daemon/vm/transfer.h"
 #include "db/requests.h"
 
@@ -21,9 +22,9 @@ static Transfer *start(const Call *call, Program program, const char *option, GE
     Command command = { .program = program,
                         .directory = g_path_is_absolute(path) ? "/" : NULL,
                         .arguments = (char *[]){ (char *)path, (char *)option, NULL } };
-    Stream *stream = sandbox_run(call->service, call->caller, call->id, &command, error);
     g_autofree char *subject = g_strdup_printf("path '%s'", path);
-    return stream ? transfer_new(stream, subject) : NULL;
+    return transfer_new(sandbox_run(call->service, call->caller, call->id, &command, error),
+                        subject);
 }
 
 static Transfer *start_with_flag(const Call *call, Program program, const char *flag,
@@ -34,30 +35,15 @@ static Transfer *start_with_flag(const Call *call, Program program, const char *
                                                   : NULL;
 }
 
-static bool read_whole(Transfer *transfer, void *data, size_t size, GError **error)
-{
-    gssize count = transfer_read(transfer, data, size, error);
-    return count == (gssize)size ||
-           (count >= 0 && fail(error, ERROR_NODE, "the guest's answer ends early"));
-}
-
 /* `*view` is NULL after the last. */
 static bool read_entry(Transfer *transfer, json_t **view, GError **error)
 {
-    FileEntry entry;
-    *view = NULL;
-    gssize begun = transfer_read(transfer, &entry, 1, error);
-    if (begun <= 0)
-        return begun == 0;
-    if (!read_whole(transfer, (char *)&entry + 1, sizeof entry - 1, error))
-        return false;
-
-    size_t size = (size_t)entry.name_size + entry.target_size;
-    g_autofree char *names = g_malloc(size + 1);
-    if (!read_whole(transfer, names, size, error))
-        return false;
-    *view = view_entry(&entry, names, names + entry.name_size);
-    return true;
+    Source guest = transfer_source(transfer);
+    Entry entry;
+    bool read = entry_read(&guest, &entry, error);
+    *view =
+        read && entry.header.name_size ? view_entry(&entry.header, entry.name, entry.target) : NULL;
+    return read;
 }
 
 static bool reply_entry(Call *call, Transfer *transfer, GError **error)
@@ -73,26 +59,14 @@ static bool note_done(const Call *call, GError **error)
     return db_request_note(service_db(call->service), call->caller, call->id, error);
 }
 
-static gssize read_file(void *transfer, void *data, size_t size, GError **error)
-{
-    return transfer_read(transfer, data, size, error);
-}
-
 bool handle_file_read(Call *call, GError **error)
 {
-    static const Download file = { "application/octet-stream", read_file,
-                                   (GDestroyNotify)transfer_free };
     g_autoptr(Transfer) transfer = start(call, PROGRAM_READ_FILE, "", error);
     if (!transfer || !transfer_await(transfer, error))
         return false;
 
-    download_start(call, &file, g_steal_pointer(&transfer));
+    download_start(call, "application/octet-stream", transfer_source(g_steal_pointer(&transfer)));
     return true;
-}
-
-static bool write_file(void *transfer, const void *data, size_t size, GError **error)
-{
-    return transfer_write(transfer, data, size, error);
 }
 
 bool begin_file_write(Call *call, GError **error)
@@ -103,14 +77,13 @@ bool begin_file_write(Call *call, GError **error)
     if (mode && !g_ascii_string_to_unsigned(mode, 8, 0, 07777, NULL, NULL))
         return fail(error, ERROR_INVALID_REQUEST, "mode must be octal, such as 644");
 
-    call->upload = (Upload){ start(call, PROGRAM_WRITE_FILE, mode ? mode : "", error), write_file,
-                             (GDestroyNotify)transfer_free };
-    return call->upload.sink != NULL;
+    call->upload = transfer_sink(start(call, PROGRAM_WRITE_FILE, mode ? mode : "", error));
+    return call->upload.context != NULL;
 }
 
 bool handle_file_write(Call *call, GError **error)
 {
-    return reply_entry(call, call->upload.sink, error) && note_done(call, error);
+    return reply_entry(call, call->upload.context, error) && note_done(call, error);
 }
 
 bool handle_file_stat(Call *call, GError **error)
@@ -155,10 +128,7 @@ static gssize read_listing(void *source, void *data, size_t size, GError **error
         }
     }
 
-    size = MIN(size, listing->text->len);
-    memcpy(data, listing->text->str, size);
-    g_string_erase(listing->text, 0, (gssize)size);
-    return (gssize)size;
+    return bytes_take(listing->text, data, size);
 }
 
 static void listing_free(gpointer source)
@@ -170,12 +140,12 @@ static void listing_free(gpointer source)
 
 bool handle_directory_list(Call *call, GError **error)
 {
-    static const Download entries = { "application/json", read_listing, listing_free };
     g_autoptr(Transfer) transfer = start(call, PROGRAM_LIST, "", error);
     if (!transfer || !transfer_await(transfer, error))
         return false;
 
     Listing listing = { g_steal_pointer(&transfer), g_string_new("{\"entries\":["), "" };
-    download_start(call, &entries, g_memdup2(&listing, sizeof listing));
+    download_start(call, "application/json",
+                   (Source){ g_memdup2(&listing, sizeof listing), read_listing, listing_free });
     return true;
 }

@@ -32,6 +32,12 @@ bool handle_file_remove(Call *call, GError **error);
 bool handle_directory_list(Call *call, GError **error);
 bool handle_directory_make(Call *call, GError **error);
 
+bool handle_sandbox_export(Call *call, GError **error);
+bool handle_snapshot_export(Call *call, GError **error);
+bool begin_import(Call *call, GError **error);
+bool handle_import(Call *call, GError **error);
+bool replay_import(Call *call, GError **error);
+
 bool handle_snapshot_list(Call *call, GError **error);
 bool handle_snapshot_create(Call *call, GError **error);
 bool handle_snapshot_get(Call *call, GError **error);

@@ -305,6 +305,51 @@ paths:
         "200": {$ref: "#/components/responses/Entry"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{id}/archive:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: exportSandbox
+      summary: Stream the files and session of a running or stopped sandbox, at one instant
+      description: The reply is chunked. If reading fails midway, it ends without its last chunk.
+      parameters: &export
+        - {name: exclude, in: query, description: "Repeated; each a whole name, at any depth", schema: {type: array, items: {type: string}}}
+        - {name: metadata, in: query, description: "`false` for no manifest, or a JSON object to lay over it", schema: {type: string}}
+        - {name: whole_root, in: query, description: Also the files that are still the image's, schema: {type: boolean}}
+      responses:
+        "200": {$ref: "#/components/responses/Archive"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: importArchive
+      summary: Merge a .tar.gz into a running sandbox; all of it, or nothing
+      parameters:
+        - name: apply_deletions
+          in: query
+          description: First remove the manifest's `deleted` paths. For a new sandbox of the manifest's `image`.
+          schema: {type: boolean}
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {required: true, content: {application/gzip: {}}}
+      responses:
+        "200":
+          description: It is in
+          content:
+            application/json:
+              schema:
+                required: [manifest]
+                properties:
+                  manifest: {anyOf: [$ref: "#/components/schemas/Manifest", type: "null"]}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/archive:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: exportSnapshot
+      summary: Stream a snapshot's files and session
+      parameters: *export
+      responses:
+        "200": {$ref: "#/components/responses/Archive"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/snapshots:
     get:
       operationId: listSnapshots
@@ -411,6 +456,7 @@ components:
     Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
     Snapshot: {description: The snapshot, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
     Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
+    Archive: {description: A gzipped tar, content: {application/gzip: {}}}
     Sandboxes:
       description: The sandboxes
       content:
@@ -558,6 +604,19 @@ components:
         mode: {type: string, pattern: "^[0-7]{3,4}$", description: The permissions in octal}
         modified_at: {$ref: "#/components/schemas/Time"}
         target: {type: string, description: Only for a symlink}
+        target_base64: {type: string, description: "Its bytes, only if they are not UTF-8"}
+
+    Manifest:
+      type: object
+      description: The archive's lifo-snapshot.json as it is, with any other fields.
+      properties:
+        version: {description: "1"}
+        savedAt: {description: RFC 3339}
+        cwd: {description: An absolute path}
+        env: {description: An object of strings}
+        mountPath: {description: The directory that was mounted on the saver's machine}
+        image: {description: The name of the image that the files differ from}
+        deleted: {description: The absolute paths of that image's files that were removed}
 
     Whoami:
       type: object

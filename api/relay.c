@@ -16,6 +16,9 @@
 #define MAX_WAITING_OUTPUT (256 * KIB)
 #define PING_INTERVAL (30 * G_TIME_SPAN_SECOND)
 
+/* A client's close waits behind the input that we hold back. A ping then brings a reset. */
+#define PROBE_INTERVAL (1 * G_TIME_SPAN_SECOND)
+
 typedef struct {
     Stream *stream; /* NULL once the last message is queued */
     int socket;
@@ -210,7 +213,7 @@ static bool wait_for_work(Relay *relay, GPollFD *socket, gint64 deadline)
 static void converse(Relay *relay)
 {
     wslay_event_context_ptr websocket = relay->websocket;
-    gint64 next_ping = g_get_monotonic_time() + PING_INTERVAL;
+    gint64 last_ping = g_get_monotonic_time();
 
     for (GPollFD socket = { 0 }; read_client(relay, &socket) && wslay_event_send(websocket) == 0;) {
         if (relay->stream)
@@ -221,12 +224,13 @@ static void converse(Relay *relay)
         if (!wslay_event_want_read(websocket) && !wslay_event_want_write(websocket))
             return;
 
-        if (wait_for_work(relay, &socket, next_ping))
+        bool probes = !has_room_for_input(relay) && !wslay_event_want_write(websocket);
+        if (wait_for_work(relay, &socket, last_ping + (probes ? PROBE_INTERVAL : PING_INTERVAL)))
             continue;
         if (wslay_event_get_close_sent(websocket))
             return;
         wslay_event_queue_msg(websocket, &(struct wslay_event_msg){ .opcode = WSLAY_PING });
-        next_ping += PING_INTERVAL;
+        last_ping = g_get_monotonic_time();
     }
 }
 

@@ -44,6 +44,11 @@ static const Route routes[] = {
     { "GET",    FILES "/list",       ACCESS_SANDBOXES, 200, handle_directory_list },
     { "POST",   FILES "/directory",  ACCESS_SANDBOXES, 200, handle_directory_make, handle_file_stat },
 
+    { "GET",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_sandbox_export },
+    { "PUT",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_import, replay_import,
+      .begin_upload = begin_import },
+    { "GET",    SNAPSHOT "/archive", ACCESS_FULL,      200, handle_snapshot_export },
+
     { "GET",    "/v1/snapshots",     ACCESS_READ_ONLY, 200, handle_snapshot_list },
     { "POST",   "/v1/snapshots",     ACCESS_FULL,      201, handle_snapshot_create, replay_snapshot,
       "sandbox_id name include_ram" },

@@ -142,11 +142,11 @@ static enum MHD_Result begin(Exchange *exchange, const char *method, const char 
 
 static enum MHD_Result take(Exchange *exchange, const char *data, size_t size)
 {
-    const Upload *upload = &exchange->call.upload;
+    const Sink *upload = &exchange->call.upload;
     if (exchange->error)
         exchange->dropped += size;
-    else if (upload->sink)
-        upload->write(upload->sink, data, size, &exchange->error);
+    else if (upload->context)
+        upload->write(upload->context, data, size, &exchange->error);
     else if (fits(exchange->body->len + size, &exchange->error))
         g_string_append_len(exchange->body, data, (gssize)size);
     /* No reply can be sent before the body ends, and an upload's failure is worth waiting for. */

@@ -101,21 +101,28 @@ json_t *view_time(int64_t seconds)
     return json_string(text);
 }
 
+static json_t *view_unless_text(const char *bytes)
+{
+    if (g_utf8_validate(bytes, -1, NULL))
+        return NULL;
+    g_autofree char *base64 = g_base64_encode((const guchar *)bytes, strlen(bytes));
+    return json_string(base64);
+}
+
 json_t *view_entry(const FileEntry *entry, const char *name, const char *target)
 {
     const char *type = S_ISREG(entry->mode)   ? "file"
                        : S_ISDIR(entry->mode) ? "directory"
                        : S_ISLNK(entry->mode) ? "symlink"
                                               : "other";
-    g_autofree char *base64 = g_utf8_validate_len(name, entry->name_size, NULL)
-                                  ? NULL
-                                  : g_base64_encode((const guchar *)name, entry->name_size);
-    return json_pack("{s:o, s:s*, s:s, s:I, s:o, s:o, s:o*}", "name",
-                     view_text(name, entry->name_size), "name_base64", base64, "type", type, "size",
-                     (json_int_t)MIN(entry->size, INT64_MAX), "mode",
+
+    return json_pack("{s:o, s:o*, s:s, s:I, s:o, s:o, s:o*, s:o*}", "name",
+                     view_text(name, entry->name_size), "name_base64", view_unless_text(name),
+                     "type", type, "size", (json_int_t)MIN(entry->size, INT64_MAX), "mode",
                      json_sprintf("%03o", entry->mode & ALLPERMS), "modified_at",
                      view_time(entry->modified), "target",
-                     S_ISLNK(entry->mode) ? view_text(target, entry->target_size) : NULL);
+                     S_ISLNK(entry->mode) ? view_text(target, entry->target_size) : NULL,
+                     "target_base64", view_unless_text(target));
 }
 
 json_t *view_exit(const ExitMessage *exit, bool timed_out)

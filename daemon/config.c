@@ -62,12 +62,27 @@ static const GOptionEntry options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
+/* GLib overwrites a text setting without freeing it. */
+static bool parse_over(GOptionContext *context, GStrv *arguments, GError **error)
+{
+    char *earlier[G_N_ELEMENTS(options)] = { NULL };
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (options[i].arg == G_OPTION_ARG_FILENAME)
+            earlier[i] = *(char **)options[i].arg_data;
+
+    bool parsed = g_option_context_parse_strv(context, arguments, error);
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (earlier[i] && earlier[i] != *(char **)options[i].arg_data)
+            g_free(earlier[i]);
+    return parsed;
+}
+
 static bool parse(char **arguments, GError **error)
 {
     g_autoptr(GOptionContext) context = g_option_context_new("- snapshots for QEMU/KVM sandboxes");
     g_option_context_add_main_entries(context, options, NULL);
     g_auto(GStrv) rest = g_strdupv(arguments);
-    return g_option_context_parse_strv(context, &rest, error) &&
+    return parse_over(context, &rest, error) &&
            (!rest[1] || fail(error, ERROR_INVALID_REQUEST, "unexpected argument '%s'", rest[1]));
 }
 

@@ -8,6 +8,7 @@
 void image_free(Image *image)
 {
     g_free(image->id);
+    g_free(image->name);
     g_free(image->fingerprint);
     g_free(image);
 }
@@ -16,6 +17,7 @@ static gpointer read_image(Row *row)
 {
     Image *image = g_new(Image, 1);
     image->id = row_text(row);
+    image->name = row_text(row);
     image->fingerprint = row_text(row);
     image->checkpoint = (uint64_t)row_number(row);
     return image;
@@ -24,7 +26,7 @@ static gpointer read_image(Row *row)
 Image *db_image_get(Db *db, const char *name, GError **error)
 {
     static const RowType image_row = { read_image, (GDestroyNotify)image_free };
-    return sql_get(db, "SELECT id, fingerprint, checkpoint FROM images WHERE ? IN (name, id)",
+    return sql_get(db, "SELECT id, name, fingerprint, checkpoint FROM images WHERE ? IN (name, id)",
                    PARAMS(TEXT(name)), &image_row, "image", error);
 }
 

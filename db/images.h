@@ -4,6 +4,7 @@
 
 typedef struct {
     char *id;
+    char *name;
     char *fingerprint;
     uint64_t checkpoint;
 } Image;

@@ -47,6 +47,8 @@ static void set_frozen(bool frozen)
 
 static void start_conversation(const SyncMessage *sync)
 {
+    if (sync->inspects)
+        workload_abandon();
     identity_apply(sync);
     jobs_orphan_all();
     agent.synced = true;

@@ -1,6 +1,8 @@
 #include "guest/boot.h"
 
 #include "daemon/util/io.h"
+#include "guest/paths.h"
+#include "guest/protocol.h"
 #include "guest/workload.h"
 
 #include <errno.h>
@@ -118,6 +120,7 @@ const char *boot_enter_root(void)
         if (symlink(links[i][0], links[i][1]) < 0)
             return links[i][1];
     mkdir("/workspace", 0755);
+    path_remove_tree(IMPORTS_DIRECTORY);
 
     if (!raise_loopback())
         return "raising the loopback interface";

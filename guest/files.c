@@ -1,8 +1,8 @@
 #include "guest/files.h"
 
 #include "daemon/util/io.h"
+#include "guest/entries.h"
 #include "guest/paths.h"
-#include "guest/protocol.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -21,20 +21,18 @@
 static bool print_entry(const char *path, const char *name, int flags)
 {
     struct stat status;
-    char target[PATH_MAX];
     if (fstatat(AT_FDCWD, path, &status, flags) < 0)
         return false;
-
-    ssize_t target_size = S_ISLNK(status.st_mode) ? readlink(path, target, sizeof target) : 0;
-    FileEntry entry = { .size = (uint64_t)status.st_size,
-                        .modified = status.st_mtime,
-                        .mode = status.st_mode,
-                        .name_size = (uint16_t)strlen(name),
-                        .target_size = (uint16_t)(target_size < 0 ? 0 : target_size) };
-    fwrite(&entry, sizeof entry, 1, stdout);
-    fputs(name, stdout);
-    fwrite(target, 1, entry.target_size, stdout);
+    entry_print(entry_describe(&status), name, AT_FDCWD, path);
     return true;
+}
+
+/* A path that leads through a file names nothing. */
+static bool fail_to_find(void)
+{
+    if (errno == ENOTDIR)
+        errno = ENOENT;
+    return false;
 }
 
 static bool is_regular(const struct stat *status)
@@ -48,7 +46,7 @@ bool files_read(char *path, const char *option)
     struct stat status;
     auto_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd < 0 || fstat(fd, &status) < 0 || !is_regular(&status))
-        return false;
+        return fail_to_find();
 
     while (sendfile(STDOUT_FILENO, fd, NULL, GIB) > 0)
         continue;
@@ -118,13 +116,14 @@ bool files_write(char *path, const char *mode)
 
 bool files_stat(char *path, const char *follows)
 {
-    return print_entry(path, basename(strdupa(path)), *follows ? 0 : AT_SYMLINK_NOFOLLOW);
+    return print_entry(path, basename(strdupa(path)), *follows ? 0 : AT_SYMLINK_NOFOLLOW) ||
+           fail_to_find();
 }
 
 bool files_list(char *path, const char *option)
 {
     struct dirent **entries;
-    int count = chdir(path) < 0 ? -1 : path_list(".", &entries);
+    int count = chdir(path) < 0 ? -1 : path_list(AT_FDCWD, &entries);
 
     for (int i = 0; i < count; i++)
         if (!print_entry(entries[i]->d_name, entries[i]->d_name, AT_SYMLINK_NOFOLLOW) &&
@@ -149,5 +148,5 @@ bool files_remove(char *path, const char *recursive)
     /* With a slash, a link would stand for the directory that it leads to. */
     for (char *end = path + strlen(path); end[-1] == '/';)
         *--end = '\0';
-    return *recursive ? path_remove_tree(path) : remove(path) == 0;
+    return (*recursive ? path_remove_tree(path) : remove(path) == 0) || fail_to_find();
 }

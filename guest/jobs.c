@@ -24,7 +24,7 @@ typedef struct Job {
     Buffer command;
     Child child;
     bool terminal;
-    bool needs_stream;
+    Program program;
     uint64_t earlier_oom_kills;
 
     Buffer input;
@@ -70,7 +70,7 @@ static Job *add_job(uint32_t stream)
 static void start(Job *job, const RunMessage *run)
 {
     job->terminal = run->terminal.rows != 0;
-    job->needs_stream = run->program >= PROGRAM_READ_FILE;
+    job->program = run->program;
     job->earlier_oom_kills = workload_oom_kills();
     if (!spawn(run, &job->command, &job->child)) {
         job->exited = true;
@@ -81,6 +81,9 @@ static void start(Job *job, const RunMessage *run)
 
 static void send_signal(const Job *job, int signal)
 {
+    if (job->program == PROGRAM_IMPORT)
+        return;
+
     /* The child may not have made its process group yet. */
     if (job->child.pid > 0 && kill(-job->child.pid, signal) < 0 && !job->exited)
         kill(job->child.pid, signal);
@@ -88,7 +91,7 @@ static void send_signal(const Job *job, int signal)
 
 static void orphan(Job *job)
 {
-    if (job->needs_stream && !job->exited)
+    if (job->program >= PROGRAM_READ_FILE && !job->exited)
         send_signal(job, SIGKILL);
     job->stream = 0;
     job->input_ended = true;

@@ -47,7 +47,7 @@ static int is_child(const struct dirent *entry)
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-int path_list(const char *path, struct dirent ***entries)
+int path_list(int directory, struct dirent ***entries)
 {
-    return scandir(path, entries, is_child, alphasort);
+    return scandirat(directory, ".", entries, is_child, alphasort);
 }

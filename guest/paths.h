@@ -11,4 +11,4 @@ bool path_make_directories(char *path);
 bool path_remove_tree(const char *path);
 
 /* As scandir(3), without . and .., in the byte order of the names. */
-int path_list(const char *path, struct dirent ***entries);
+int path_list(int directory, struct dirent ***entries);

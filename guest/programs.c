@@ -1,5 +1,7 @@
 #include "guest/programs.h"
+#include "guest/export.h"
 #include "guest/files.h"
+#include "guest/import.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -56,9 +58,9 @@ bool program_has_resume_hooks(void)
     return access(RESUME_HOOKS, F_OK) == 0;
 }
 
-static int run_file_program(bool (*program)(char *path, const char *option), char **arguments)
+static int exit_with(bool succeeded)
 {
-    return program(arguments[0], arguments[1]) && fflush(stdout) == 0 ? 0 : errno;
+    return succeeded && fflush(stdout) == 0 ? 0 : errno;
 }
 
 int program_run(Program program, char **arguments)
@@ -71,17 +73,23 @@ int program_run(Program program, char **arguments)
     case PROGRAM_RESUME_HOOKS:
         return run_resume_hooks();
     case PROGRAM_READ_FILE:
-        return run_file_program(files_read, arguments);
+        return exit_with(files_read(arguments[0], arguments[1]));
     case PROGRAM_WRITE_FILE:
-        return run_file_program(files_write, arguments);
+        return exit_with(files_write(arguments[0], arguments[1]));
     case PROGRAM_STAT:
-        return run_file_program(files_stat, arguments);
+        return exit_with(files_stat(arguments[0], arguments[1]));
     case PROGRAM_LIST:
-        return run_file_program(files_list, arguments);
+        return exit_with(files_list(arguments[0], arguments[1]));
     case PROGRAM_MAKE_DIRECTORY:
-        return run_file_program(files_make_directory, arguments);
+        return exit_with(files_make_directory(arguments[0], arguments[1]));
     case PROGRAM_REMOVE:
-        return run_file_program(files_remove, arguments);
+        return exit_with(files_remove(arguments[0], arguments[1]));
+    case PROGRAM_INDEX:
+        return exit_with(export_index(arguments));
+    case PROGRAM_EXPORT:
+        return exit_with(export_tree(arguments));
+    case PROGRAM_IMPORT:
+        return exit_with(import_tree());
     default:
         return EXIT_NOT_FOUND;
     }

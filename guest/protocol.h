@@ -62,6 +62,7 @@ typedef struct {
     uint8_t entropy[64];
     char hostname[64];
     char machine_id[40];
+    uint64_t inspects; /* the workload stays frozen for good, and commands run outside it */
 } SyncMessage;
 
 typedef struct {
@@ -84,18 +85,52 @@ typedef enum {
     PROGRAM_LIST,           /* prints a FileEntry for each child */
     PROGRAM_MAKE_DIRECTORY, /* prints a FileEntry */
     PROGRAM_REMOVE,         /* option: with all that it holds */
+
+    /* These three also exit with an errno, and name the path that it concerns on stderr.
+     *
+     * A tree is FileEntries with paths from the root, parents first. Each regular file is followed
+     * by FileChunks. The arguments are names, or absolute paths, to leave out. */
+    PROGRAM_INDEX,  /* prints the tree without the chunks */
+    PROGRAM_EXPORT, /* reads an index; prints what is deleted since, then a tree of what differs */
+
+    /* Reads a tree, deletions and a commit; prints a byte that says whether the commit's name is a
+     * directory. It is never killed: at an early end of its input it tidies up. */
+    PROGRAM_IMPORT,
 } Program;
 
+#define IMPORTS_DIRECTORY "/.cairn-imports"
+
 #define FILE_NOT_REGULAR 200 /* beside the errnos */
+
+typedef enum {
+    ENTRY_PRESENT,
+    ENTRY_HARD_LINK,
+    ENTRY_DELETED,
+    ENTRY_COMMIT,
+} EntryKind;
+
+/* In a commit's mode: directories that exist already take on the tree's owners, modes and times. */
+#define COMMIT_SETS_DIRECTORIES 1
 
 /* The name and a link's target follow it. */
 typedef struct {
     uint64_t size;
     int64_t modified;
+    uint64_t changed_ns;
+    uint64_t inode;
+    uint32_t kind;
     uint32_t mode;
-    uint16_t name_size;
-    uint16_t target_size;
+    uint32_t uid;
+    uint32_t gid;
+    uint32_t name_size;
+    uint32_t target_size;
 } FileEntry;
+
+/* The bytes follow it. What no chunk covers is zero, and a chunk of no bytes ends the file. */
+typedef struct {
+    uint64_t offset;
+    uint64_t size;
+} FileChunk;
 
 typedef struct {
     uint16_t rows;

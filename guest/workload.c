@@ -33,6 +33,13 @@ void workload_freeze(bool frozen)
     io_write(freezer, frozen ? "1" : "0", 1);
 }
 
+void workload_abandon(void)
+{
+    workload_freeze(true);
+    fd_close(&freezer);
+    cgroup = open(CGROUP "/..", O_RDONLY | O_CLOEXEC);
+}
+
 pid_t workload_fork(void)
 {
     struct clone_args arguments = { .flags = CLONE_INTO_CGROUP,

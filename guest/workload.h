@@ -10,6 +10,9 @@ bool workload_create(void);
 /* Does not wait: from here on no process runs its own code, even one still in a system call. */
 void workload_freeze(bool frozen);
 
+/* Freezes it for good. Later children are born outside. */
+void workload_abandon(void);
+
 /* fork(2), with the child born inside. */
 pid_t workload_fork(void);
 

@@ -1,5 +1,6 @@
 import contextlib
-import subprocess
+import os
+import shutil
 
 import pytest
 from harness import Daemon
@@ -14,10 +15,15 @@ def booted_state():
         yield daemon.state
 
 
+def share_or_copy(source, copy):
+    """Cairn never changes a pack that has a second name."""
+    (os.link if "/packs/" in source else shutil.copy2)(source, copy)
+
+
 @contextlib.contextmanager
 def daemon_on_copy(state, **settings):
     daemon = Daemon(**settings)
-    subprocess.run(["cp", "--archive", "--sparse=always", state, daemon.state], check=True)
+    shutil.copytree(state, daemon.state, copy_function=share_or_copy)
     with daemon:
         yield daemon
 

@@ -1,3 +1,3 @@
 subdir('unit')
 subdir('guest')
-subdir('bench')
+

@@ -1,6 +1,7 @@
 /* An image boots once for each size of machine. Every sandbox starts from that checkpoint. */
 #include "daemon/ops/internal.h"
 #include "daemon/vm/image.h"
+#include "daemon/vm/index.h"
 
 #define DEFAULT_IMAGE "default"
 #define WARM_UP_TIMEOUT_MS 60000
@@ -75,9 +76,11 @@ static bool boot(Service *service, MachineSize size, Lookup *lookup, GError **er
     g_autoptr(Checkpoint) disk = vm_rescue_disk(service->hypervisor, lookup->unbooted,
                                                 &(VmRecord){ .first_layer = 0 }, size, error);
     g_autoptr(Vm) vm = disk ? bring_up(service, disk, DEFAULT_IMAGE, error) : NULL;
+    g_autoptr(GBytes) index = vm && warm_up(vm, error) ? index_make(vm_channel(vm), error) : NULL;
     CaptureCost cost;
-    if (!vm || !warm_up(vm, error) ||
-        !(lookup->booted = vm_capture(vm, CAPTURE_AND_STAY_PAUSED, &cost, error)))
+    g_autoptr(Checkpoint) captured =
+        index ? vm_capture(vm, CAPTURE_AND_STAY_PAUSED, &cost, error) : NULL;
+    if (!captured || !(lookup->booted = index_attach(captured, index, error)))
         return false;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->image_lock);

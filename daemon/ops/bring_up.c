@@ -15,7 +15,7 @@ static bool ensure_self_test(Service *service, Checkpoint *target, const Machine
             db_set_tested_build(service->db, build, error));
 }
 
-Vm *bring_up(Service *service, Checkpoint *target, const char *sandbox_id, GError **error)
+Vm *bring_up_paused(Service *service, Checkpoint *target, GError **error)
 {
     Machine machine;
     if (!hypervisor_prepare(service->hypervisor, target, &machine, error) ||
@@ -26,7 +26,14 @@ Vm *bring_up(Service *service, Checkpoint *target, const char *sandbox_id, GErro
     if (!vm || !vm_rewind(vm, target, error))
         return NULL;
     vm_commit_rewind(vm, target);
-    return vm_run(vm, sandbox_id, error) && vm_await_guest(vm, error) ? g_steal_pointer(&vm) : NULL;
+    return g_steal_pointer(&vm);
+}
+
+Vm *bring_up(Service *service, Checkpoint *target, const char *sandbox_id, GError **error)
+{
+    g_autoptr(Vm) vm = bring_up_paused(service, target, error);
+    return vm && vm_run(vm, sandbox_id, error) && vm_await_guest(vm, error) ? g_steal_pointer(&vm)
+                                                                            : NULL;
 }
 
 bool bring_up_sandbox(Lease *lease, const Caller *caller, Checkpoint *target, GError **error)

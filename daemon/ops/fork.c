@@ -1,6 +1,6 @@
 #include "daemon/ops/internal.h"
 
-static Checkpoint *checkpoint_parent(Lease *lease, GError **error)
+Checkpoint *lease_checkpoint(Lease *lease, GError **error)
 {
     Vm *vm = lease_vm(lease);
     if (!vm)
@@ -22,7 +22,7 @@ GStrv sandbox_fork(Service *service, const Caller *caller, const char *id, guint
 {
     g_autoptr(Lease) parent = lease_acquire(service, caller, id, RUNNING_OR_STOPPED, error);
     g_autoptr(Admission) admission = parent ? admission_request(service, count, error) : NULL;
-    g_autoptr(Checkpoint) origin = admission ? checkpoint_parent(parent, error) : NULL;
+    g_autoptr(Checkpoint) origin = admission ? lease_checkpoint(parent, error) : NULL;
     if (!origin)
         return NULL;
 

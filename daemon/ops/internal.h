@@ -28,6 +28,7 @@ struct Service {
     GHashTable *seats; /* id -> Seat */
     guint leases;
     guint admitted; /* VMs that are about to start */
+    GSList *inspections;
     bool closing;
     char activity[256];
 
@@ -109,8 +110,36 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Admission, admission_release)
 /* A new VM that runs `target` as the given sandbox. Nothing is recorded. */
 Vm *bring_up(Service *service, Checkpoint *target, const char *sandbox_id, GError **error);
 
+/* The same, before it runs. */
+Vm *bring_up_paused(Service *service, Checkpoint *target, GError **error);
+
 /* Moves a sandbox onto a new VM, and saves it as running. */
 bool bring_up_sandbox(Lease *lease, const Caller *caller, Checkpoint *target, GError **error);
+
+/* fork.c */
+
+/* The sandbox as it is now: a new capture if it is running. */
+Checkpoint *lease_checkpoint(Lease *lease, GError **error);
+
+/* inspect.c */
+
+typedef struct Inspection Inspection;
+
+typedef struct {
+    Sandbox *sandbox; /* with the session of that instant */
+    Checkpoint *checkpoint;
+} Subject;
+
+Inspection *inspection_open(Service *service, const Caller *caller, SubjectKind kind,
+                            const char *id, GError **error);
+void inspection_close(Inspection *inspection);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inspection, inspection_close)
+
+const Subject *inspection_subject(const Inspection *inspection);
+Channel *inspection_channel(const Inspection *inspection);
+
+/* Ends their processes, since a slow reader must not hold up a shutdown. */
+void inspections_abort(Service *service);
 
 /* spawn.c */
 

@@ -3,9 +3,12 @@
 #pragma once
 
 #include "daemon/config.h"
+#include "daemon/util/bytes.h"
 #include "daemon/vm/exec.h"
 #include "db/requests.h"
 #include "db/snapshots.h"
+
+#include <jansson.h>
 
 #define MAX_FORKS 256
 
@@ -73,3 +76,26 @@ Snapshot *snapshot_create(Service *service, const Caller *caller, const char *sa
 /* Gives the sandbox as it is afterwards. */
 Sandbox *snapshot_restore(Service *service, const Caller *caller, const char *id, GError **error);
 bool snapshot_delete(Service *service, const Caller *caller, const char *id, GError **error);
+
+typedef enum {
+    SUBJECT_SANDBOX,
+    SUBJECT_SNAPSHOT,
+} SubjectKind;
+
+typedef struct {
+    GStrv excluded;   /* names, at any depth; may be NULL */
+    json_t *metadata; /* laid over the manifest; NULL for no manifest */
+    bool whole_root;  /* and not only what differs from the image */
+} ExportOptions;
+
+/* Gives the files of one instant as a .tar.gz, which the caller reads and frees. */
+bool export_archive(Service *service, const Caller *caller, SubjectKind kind, const char *id,
+                    const ExportOptions *options, Source *archive, GError **error);
+
+/* Takes a .tar.gz into a running sandbox, which changes only if unpacking_finish succeeds. `caller`
+ * and `id` must outlast it, and the manifest, which may be NULL, is its own. */
+typedef struct Unpacking Unpacking;
+Unpacking *unpacking_start(Service *service, const Caller *caller, const char *id, GError **error);
+bool unpacking_write(Unpacking *unpacking, const void *data, size_t size, GError **error);
+bool unpacking_finish(Unpacking *unpacking, bool deletes, json_t **manifest, GError **error);
+void unpacking_free(Unpacking *unpacking);

@@ -74,6 +74,7 @@ void service_close(Service *service)
         g_cond_wait(&service->changed, &service->lock);
     g_mutex_unlock(&service->lock);
 
+    inspections_abort(service);
     upkeep_stop(service);
     spares_close(service->spares);
     hypervisor_close(service->hypervisor);

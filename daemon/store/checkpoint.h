@@ -9,6 +9,7 @@ typedef enum {
     PART_DEVICES,
     PART_KERNEL,
     PART_INITRD,
+    PART_INDEX,
     PART_COUNT,
 } Part;
 

@@ -154,6 +154,12 @@ static void name_guest(SyncMessage *sync, const char *sandbox_id)
     g_strdelimit(sync->hostname, "_", '-');
 }
 
+void channel_inspect(Channel *channel)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&channel->lock);
+    channel->sync.inspects = true;
+}
+
 bool channel_connect(Channel *channel, const char *sandbox_id, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&channel->lock);

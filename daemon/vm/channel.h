@@ -19,6 +19,9 @@ void channel_unref(Channel *channel);
 bool channel_connect(Channel *channel, const char *sandbox_id, GError **error);
 bool channel_await_ready(Channel *channel, GTimeSpan timeout, ReadyMessage *ready);
 
+/* From now on, a conversation leaves the workload frozen. */
+void channel_inspect(Channel *channel);
+
 /* Every open stream fails with `code`, and a message that begins with `why`. */
 void channel_disconnect(Channel *channel, ErrorCode code, const char *why);
 

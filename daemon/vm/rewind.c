@@ -7,6 +7,7 @@
 
 #define GUEST_TIMEOUT (120 * G_TIME_SPAN_SECOND)
 #define HUNG_GUEST_TIMEOUT (1 * G_TIME_SPAN_SECOND)
+#define INSPECTION_TIMEOUT (15 * G_TIME_SPAN_SECOND)
 #define RESUME_HOOKS_TIMEOUT_MS 10000
 
 bool vm_rewind(Vm *vm, Checkpoint *target, GError **error)
@@ -75,6 +76,14 @@ bool vm_run_adopted(Vm *vm, const char *sandbox_id, GError **error)
     /* The last daemon may have died between recording a capture and telling the disk. */
     return disk_rebase(vm, vm->base, vm->record.first_layer, error) &&
            vm_run(vm, sandbox_id, error);
+}
+
+bool vm_run_frozen(Vm *vm, const char *sandbox_id, GError **error)
+{
+    channel_inspect(vm->channel);
+    return vm_run(vm, sandbox_id, error) &&
+           (channel_await_ready(vm->channel, INSPECTION_TIMEOUT, &(ReadyMessage){ 0 }) ||
+            fail(error, ERROR_INVALID_STATE, "the guest had hung, so its files cannot be read"));
 }
 
 static void run_resume_hooks(Vm *vm)

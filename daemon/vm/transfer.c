@@ -8,6 +8,7 @@
 struct Transfer {
     Stream *stream;
     char *subject;
+    char blamed[256]; /* the path that a failure concerns */
     bool input_ended;
     StreamEvent event;
     size_t taken; /* of the event's output */
@@ -15,6 +16,9 @@ struct Transfer {
 
 Transfer *transfer_new(Stream *stream, const char *subject)
 {
+    if (!stream)
+        return NULL;
+
     Transfer *transfer = g_new0(Transfer, 1);
     transfer->stream = stream;
     transfer->subject = g_strdup(subject);
@@ -53,8 +57,11 @@ static bool check_exit(const Transfer *transfer, GError **error)
                     transfer->subject);
 
     int cause = WEXITSTATUS(status);
-    return !cause || fail(error, code_for(cause), "%s: %s", transfer->subject,
-                          cause == FILE_NOT_REGULAR ? "Not a regular file" : g_strerror(cause));
+    const char *why = cause == FILE_NOT_REGULAR ? "Not a regular file" : g_strerror(cause);
+    if (cause && transfer->blamed[0])
+        return fail(error, cause == ENOENT ? ERROR_INVALID_REQUEST : code_for(cause),
+                    "%s failed at '%s': %s", transfer->subject, transfer->blamed, why);
+    return !cause || fail(error, code_for(cause), "%s: %s", transfer->subject, why);
 }
 
 static bool wait_until(Transfer *transfer, gint64 deadline, GError **error)
@@ -65,9 +72,17 @@ static bool wait_until(Transfer *transfer, gint64 deadline, GError **error)
 
 static bool next_event(Transfer *transfer, GError **error)
 {
+    StreamEvent *event = &transfer->event;
     transfer->taken = 0;
-    return stream_read(transfer->stream, &transfer->event, error) &&
-           (transfer->event.kind != STREAM_EXITED || check_exit(transfer, error));
+    if (!stream_read(transfer->stream, event, error))
+        return false;
+
+    if (event->kind == STREAM_STDERR && !transfer->blamed[0]) {
+        g_snprintf(transfer->blamed, sizeof transfer->blamed, "%.*s", (int)event->size,
+                   event->data);
+        return !transfer->blamed[0] || next_event(transfer, error);
+    }
+    return event->kind != STREAM_EXITED || check_exit(transfer, error);
 }
 
 static bool out_of_turn(const Transfer *transfer, GError **error)
@@ -130,6 +145,26 @@ gssize transfer_read(Transfer *transfer, void *data, size_t size, GError **error
         done += count;
     }
     return (gssize)done;
+}
+
+static gssize read_source(void *transfer, void *data, size_t size, GError **error)
+{
+    return transfer_read(transfer, data, size, error);
+}
+
+Source transfer_source(Transfer *transfer)
+{
+    return (Source){ transfer, read_source, (GDestroyNotify)transfer_free };
+}
+
+static bool write_sink(void *transfer, const void *data, size_t size, GError **error)
+{
+    return transfer_write(transfer, data, size, error);
+}
+
+Sink transfer_sink(Transfer *transfer)
+{
+    return (Sink){ transfer, write_sink, (GDestroyNotify)transfer_free };
 }
 
 bool transfer_finish(Transfer *transfer, GError **error)

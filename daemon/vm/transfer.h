@@ -3,11 +3,13 @@
  * The program's failure comes back as the API's error, and so does a guest that stalls. */
 #pragma once
 
+#include "daemon/util/bytes.h"
 #include "daemon/vm/channel.h"
 
 typedef struct Transfer Transfer;
 
-/* Takes over `stream`. Errors begin with `subject`, such as "path '/etc'". */
+/* Takes over `stream`, and gives NULL if that is NULL. Errors begin with `subject`, such as "path
+ * '/etc'". */
 Transfer *transfer_new(Stream *stream, const char *subject);
 
 /* Kills the program if it has not ended. */
@@ -21,6 +23,10 @@ bool transfer_await(Transfer *transfer, GError **error);
 
 /* Gives less than `size` only once the program has ended well; -1 on failure. */
 gssize transfer_read(Transfer *transfer, void *data, size_t size, GError **error);
+
+/* Views of it, whose `free` frees it. */
+Source transfer_source(Transfer *transfer);
+Sink transfer_sink(Transfer *transfer);
 
 /* Waits for a good end, with no more output. */
 bool transfer_finish(Transfer *transfer, GError **error);

@@ -216,3 +216,9 @@ void vm_kill_if_stuck(const Vm *vm)
     if (started && g_get_monotonic_time() / G_USEC_PER_SEC - started > STUCK_AFTER_S)
         link_signal(vm->ram, SIGKILL);
 }
+
+void vm_abort(const Vm *vm)
+{
+    link_signal(vm->ram, SIGKILL);
+    link_signal(vm->disk, SIGKILL);
+}

@@ -69,6 +69,9 @@ bool vm_await_guest(Vm *vm, GError **error);
 
 bool vm_run_adopted(Vm *vm, const char *sandbox_id, GError **error);
 
+/* In place of those: resumes it for the agent alone, with the workload frozen for good. */
+bool vm_run_frozen(Vm *vm, const char *sandbox_id, GError **error);
+
 /* A checkpoint that will boot `base`'s disk on today's machine, with what the guest flushed to the
  * layers of a dead VM. For both, a record with no name stands for no VM. */
 Checkpoint *vm_rescue_disk(Hypervisor *hypervisor, Checkpoint *base, const VmRecord *dead,
@@ -80,6 +83,7 @@ const char *vm_cause_of_death(const Vm *vm); /* NULL while it lives */
 bool vm_waits_for_disk(const Vm *vm);
 uint64_t vm_private_bytes(const Vm *vm);
 void vm_kill_if_stuck(const Vm *vm);
+void vm_abort(const Vm *vm); /* ends its processes; it must still be destroyed */
 
 /* Loads, saves and reloads `start` on a throwaway VM, comparing all of RAM at each step. */
 bool vm_self_test(Hypervisor *hypervisor, const Machine *machine, Checkpoint *start,

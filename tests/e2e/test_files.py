@@ -97,6 +97,9 @@ def test_names_may_be_any_bytes(box):
     ]
     assert listed == sorted(names)
 
+    box.sh(r"ln -s $(printf '\377') link")
+    assert call(box, "GET", "/stat", "link")["target_base64"] == "/w=="
+
 
 def test_directories_are_made_and_removed(box):
     assert call(box, "POST", "/directory", "x/y/z")["type"] == "directory"
@@ -117,6 +120,7 @@ def test_mistakes_are_named_and_change_nothing(box):
         ("GET", "/stat", "missing", {}, "not_found", "missing"),
         ("GET", "/list", "missing", {}, "not_found", "missing"),
         ("DELETE", "", "missing", {}, "not_found", "missing"),
+        ("GET", "/stat", "f/below", {}, "not_found", "f/below"),
         ("GET", "", "d", {}, "invalid_request", "Is a directory"),
         ("GET", "", "pipe", {}, "invalid_request", "regular"),
         ("GET", "", "/dev/zero", {}, "invalid_request", "regular"),

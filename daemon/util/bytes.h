@@ -1,0 +1,26 @@
+/* The two ends of a stream of bytes, for layers that must not know each other. */
+#pragma once
+
+#include "daemon/util/error.h"
+
+typedef struct {
+    void *context; /* NULL if there is none */
+    /* Gives 0 at the end and -1 on failure. */
+    gssize (*read)(void *context, void *data, size_t size, GError **error);
+    GDestroyNotify free;
+} Source;
+
+typedef struct {
+    void *context;
+    bool (*write)(void *context, const void *data, size_t size, GError **error);
+    GDestroyNotify free;
+} Sink;
+
+/* Moves the first bytes of `queue` to `data`, and gives how many. */
+static inline gssize bytes_take(GString *queue, void *data, size_t size)
+{
+    size = MIN(size, queue->len);
+    memcpy(data, queue->str, size);
+    g_string_erase(queue, 0, (gssize)size);
+    return (gssize)size;
+}

@@ -1,0 +1,234 @@
+/* Walks the disk's own filesystem, beneath whatever is mounted on it.
+ *
+ * A path is unchanged if the index has it with the same inode and change time. Unlike size and
+ * modification time, no ordinary program can put those back. */
+#include "guest/export.h"
+
+#include "daemon/util/io.h"
+#include "guest/entries.h"
+#include "guest/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#define SMALL_FILE_BYTES (64 * KIB)
+
+typedef struct Known {
+    struct Known *next;
+    FileEntry entry;
+    enum {
+        SAME,
+        CHANGED,
+        GONE
+    } fate;
+    char path[];
+} Known;
+
+/* A directory on the way to the current path. It is printed once anything needs it. */
+typedef struct Ancestor {
+    struct Ancestor *parent;
+    FileEntry entry;
+    size_t length;
+    bool printed;
+} Ancestor;
+
+static struct {
+    char **excluded;
+    bool has_contents;
+    char path[PATH_MAX];
+} walk;
+
+static bool read_index(Known **first)
+{
+    size_t count = 0;
+    Known **last = first;
+    for (Entry entry; entry_scan(&entry); last = &(*last)->next, count++) {
+        if (!(*last = calloc(1, sizeof(Known) + entry.header.name_size + 1)))
+            return false;
+        (*last)->entry = entry.header;
+        memcpy((*last)->path, entry.name, entry.header.name_size);
+    }
+
+    if (!hcreate(2 * count + 1))
+        return false;
+    for (Known *known = *first; known; known = known->next)
+        hsearch((ENTRY){ known->path, known }, ENTER);
+    return true;
+}
+
+static Known *look_up(char *path)
+{
+    const ENTRY *found = hsearch((ENTRY){ path, NULL }, FIND);
+    return found ? found->data : NULL;
+}
+
+static bool is_same(const Known *known, const FileEntry *now)
+{
+    return known && known->entry.inode == now->inode && known->entry.changed_ns == now->changed_ns;
+}
+
+static bool is_excluded(const char *path)
+{
+    for (char **item = walk.excluded; *item; item++)
+        if (**item == '/' ? strcmp(*item + 1, path) == 0 : strcmp(*item, basename(path)) == 0)
+            return true;
+    return false;
+}
+
+static const Known *parent_of(Known *known)
+{
+    char *slash = strrchr(known->path, '/');
+    if (!slash)
+        return NULL;
+    *slash = '\0';
+    Known *parent = look_up(strdupa(known->path));
+    *slash = '/';
+    return parent;
+}
+
+/* Only a directory that has changed can have lost a child. */
+static void print_if_deleted(int root, Known *known)
+{
+    const Known *parent = parent_of(known);
+    if ((parent && parent->fate == GONE) || is_excluded(known->path)) {
+        known->fate = GONE;
+        return;
+    }
+    if (parent && parent->fate == SAME && !S_ISDIR(known->entry.mode))
+        return;
+
+    struct stat status;
+    if (fstatat(root, known->path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISDIR(status.st_mode) == S_ISDIR(known->entry.mode)) {
+        FileEntry now = entry_describe(&status);
+        known->fate = is_same(known, &now) ? SAME : CHANGED;
+        return;
+    }
+    known->fate = GONE;
+    entry_print((FileEntry){ .kind = ENTRY_DELETED }, known->path, -1, NULL);
+}
+
+static bool print_chunk(int fd, off_t start, off_t end)
+{
+    static char data[SMALL_FILE_BYTES];
+    FileChunk chunk = { (uint64_t)start, (uint64_t)(end - start) };
+    fwrite(&chunk, sizeof chunk, 1, stdout);
+    if (chunk.size <= sizeof data)
+        return io_read_at(fd, data, chunk.size, chunk.offset) &&
+               fwrite(data, chunk.size, 1, stdout) == 1;
+
+    fflush(stdout);
+    while (start < end)
+        if (sendfile(STDOUT_FILENO, fd, &start, (size_t)(end - start)) <= 0)
+            return false;
+    return true;
+}
+
+static bool print_contents(int directory, const char *name, const struct stat *status)
+{
+    auto_fd int fd = status->st_size ? openat(directory, name, O_RDONLY) : -1;
+    bool has_holes = status->st_blocks * 512 < status->st_size;
+
+    for (off_t start = 0, end; start < status->st_size; start = end) {
+        if (fd < 0)
+            return false;
+        if (has_holes && (start = lseek(fd, start, SEEK_DATA)) < 0)
+            break;
+        end = has_holes ? lseek(fd, start, SEEK_HOLE) : status->st_size;
+        if (!print_chunk(fd, start, end))
+            return false;
+    }
+    return fwrite(&(FileChunk){ 0, 0 }, sizeof(FileChunk), 1, stdout) == 1;
+}
+
+static void print_ancestors(Ancestor *ancestor)
+{
+    if (!ancestor || ancestor->printed)
+        return;
+    print_ancestors(ancestor->parent);
+    entry_print(ancestor->entry, strndupa(walk.path, ancestor->length), -1, NULL);
+    ancestor->printed = true;
+}
+
+static bool visit_children(int directory, Ancestor *ancestor);
+
+static bool visit(int directory, const char *name, Ancestor *parent)
+{
+    struct stat status;
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return entry_blame(walk.path);
+    FileEntry entry = entry_describe(&status);
+    bool is_wanted = !walk.has_contents || !is_same(look_up(walk.path), &entry);
+
+    if (S_ISDIR(entry.mode)) {
+        Ancestor self = { parent, entry, strlen(walk.path), false };
+        if (is_wanted)
+            print_ancestors(&self);
+        auto_fd int fd = openat(directory, name, O_RDONLY | O_DIRECTORY);
+        return visit_children(fd, &self);
+    }
+    if (!is_wanted || (!S_ISREG(entry.mode) && !S_ISLNK(entry.mode)))
+        return true;
+
+    print_ancestors(parent);
+    entry_print(entry, walk.path, directory, name);
+    return !walk.has_contents || !S_ISREG(entry.mode) || print_contents(directory, name, &status) ||
+           entry_blame(walk.path);
+}
+
+static bool visit_children(int directory, Ancestor *ancestor)
+{
+    struct dirent **children;
+    int count = path_list(directory, &children);
+    if (count < 0)
+        return entry_blame(walk.path);
+
+    size_t length = ancestor ? ancestor->length + 1 : 0;
+    if (ancestor)
+        walk.path[ancestor->length] = '/';
+    for (int i = 0; i < count; i++) {
+        const char *name = children[i]->d_name;
+        errno = ENAMETOOLONG;
+        if (!memccpy(walk.path + length, name, '\0', sizeof walk.path - length))
+            return entry_blame(name);
+        if (!is_excluded(walk.path) && !visit(directory, name, ancestor))
+            return false;
+        free(children[i]);
+    }
+    free(children);
+    return true;
+}
+
+static int begin_walk(char **excluded)
+{
+    static char output[2 * SMALL_FILE_BYTES];
+    setvbuf(stdout, output, _IOFBF, sizeof output);
+    walk.excluded = excluded;
+    return open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE);
+}
+
+bool export_index(char **excluded)
+{
+    auto_fd int root = begin_walk(excluded);
+    return root >= 0 && visit_children(root, NULL);
+}
+
+bool export_tree(char **excluded)
+{
+    auto_fd int root = begin_walk(excluded);
+    Known *index = NULL;
+    if (root < 0 || !read_index(&index))
+        return false;
+
+    for (Known *known = index; known; known = known->next)
+        print_if_deleted(root, known);
+    walk.has_contents = true;
+    return visit_children(root, NULL);
+}

@@ -1,0 +1,228 @@
+#include "guest/import.h"
+
+#include "daemon/util/io.h"
+#include "guest/entries.h"
+#include "guest/merge.h"
+#include "guest/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define INPUT_BYTES (64 * KIB)
+
+/* A directory or a deletion, which must wait until all else is unpacked. */
+typedef struct Deferred {
+    struct Deferred *next;
+    FileEntry entry;
+    char path[];
+} Deferred;
+
+static Deferred *deferred;
+static Deferred **deferred_end = &deferred;
+
+static bool defer(const Entry *entry)
+{
+    Deferred *added = *deferred_end = calloc(1, sizeof *added + entry->header.name_size + 1);
+    if (!added)
+        return false;
+    added->entry = entry->header;
+    memcpy(added->path, entry->name, entry->header.name_size);
+    deferred_end = &added->next;
+    return true;
+}
+
+/* Where a file and a directory have one name, the directory wins. */
+static bool force_directory(char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return true;
+
+    char *slash = strrchr(path, '/');
+    if (slash && !force_directory(strndupa(path, slash - path)))
+        return false;
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+        unlink(path);
+    return mkdir(path, 0755) == 0;
+}
+
+/* Entries come a directory at a time, so the last parent stays open. */
+static int open_parent(const char *path)
+{
+    static char last[PATH_MAX];
+    static int fd = -1;
+    size_t length = (size_t)(basename(path) - path);
+    if (!length)
+        return AT_FDCWD;
+
+    if (fd < 0 || last[length - 1] || strncmp(last, path, length - 1) != 0) {
+        fd_close(&fd);
+        *(char *)mempcpy(last, path, length - 1) = '\0';
+        if (force_directory(last))
+            fd = open(last, O_PATH | O_DIRECTORY);
+    }
+    return fd;
+}
+
+static bool set_attributes(int directory, const char *name, const FileEntry *entry)
+{
+    struct timespec times[2] = { { .tv_sec = entry->modified }, { .tv_sec = entry->modified } };
+    return fchownat(directory, name, entry->uid, entry->gid, AT_SYMLINK_NOFOLLOW) == 0 &&
+           (S_ISLNK(entry->mode) || fchmodat(directory, name, entry->mode & ALLPERMS, 0) == 0) &&
+           utimensat(directory, name, times, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* With no `fd`, the contents are dropped. */
+static bool take_contents(int fd, uint64_t *end)
+{
+    static char data[INPUT_BYTES];
+
+    for (FileChunk chunk; fread(&chunk, sizeof chunk, 1, stdin) == 1;) {
+        if (!chunk.size)
+            return true;
+        for (size_t size; (size = chunk.size < sizeof data ? chunk.size : sizeof data);) {
+            errno = ECANCELED;
+            if (fread(data, size, 1, stdin) != 1 ||
+                (fd >= 0 && !io_write_at(fd, data, size, chunk.offset)))
+                return false;
+            *end = chunk.offset += size;
+            chunk.size -= size;
+        }
+    }
+    errno = ECANCELED;
+    return false;
+}
+
+static bool has_contents(const Entry *entry)
+{
+    return entry->header.kind == ENTRY_PRESENT && S_ISREG(entry->header.mode);
+}
+
+/* For a file, gives its descriptor. */
+static int create(int parent, const char *name, const Entry *entry)
+{
+    if (has_contents(entry))
+        return openat(parent, name, O_WRONLY | O_CREAT | O_EXCL, entry->header.mode & ALLPERMS);
+    return entry->header.kind == ENTRY_HARD_LINK ? linkat(AT_FDCWD, entry->target, parent, name, 0)
+                                                 : symlinkat(entry->target, parent, name);
+}
+
+static bool fill_file(int fd, const FileEntry *entry)
+{
+    uint64_t end = 0;
+    struct timespec times[2] = { { .tv_sec = entry->modified }, { .tv_sec = entry->modified } };
+
+    /* A change of owner clears the set-id bits. */
+    return take_contents(fd, &end) && (end == entry->size || !ftruncate(fd, (off_t)entry->size)) &&
+           (!(entry->uid | entry->gid) || !fchown(fd, entry->uid, entry->gid)) &&
+           (!(entry->mode & (S_ISUID | S_ISGID)) || !fchmod(fd, entry->mode & ALLPERMS)) &&
+           !futimens(fd, times);
+}
+
+static bool unpack(Entry *entry)
+{
+    if (entry->header.kind == ENTRY_DELETED)
+        return defer(entry);
+    if (S_ISDIR(entry->header.mode))
+        return force_directory(entry->name) && defer(entry);
+
+    int parent = open_parent(entry->name);
+    const char *name = basename(entry->name);
+    if (parent == -1)
+        return false;
+    int made = create(parent, name, entry);
+    if (made < 0 && errno == EEXIST && unlinkat(parent, name, 0) == 0)
+        made = create(parent, name, entry);
+    if (made < 0)
+        return errno == EISDIR && (!has_contents(entry) || take_contents(-1, &(uint64_t){ 0 }));
+
+    auto_fd int fd = has_contents(entry) ? made : -1;
+    return fd >= 0 ? fill_file(fd, &entry->header)
+                   : entry->header.kind == ENTRY_HARD_LINK ||
+                         set_attributes(parent, name, &entry->header);
+}
+
+/* Leaves alone a link that stands in for a directory, and whatever is mounted. */
+static bool finish_directories(void)
+{
+    struct stat top;
+    struct stat status;
+    stat(".", &top);
+
+    for (const Deferred *item = deferred; item; item = item->next)
+        if (item->entry.kind == ENTRY_PRESENT && lstat(item->path, &status) == 0 &&
+            S_ISDIR(status.st_mode) && status.st_dev == top.st_dev &&
+            !set_attributes(AT_FDCWD, item->path, &item->entry))
+            return entry_blame(item->path);
+    return true;
+}
+
+/* `commit` is the last entry. */
+static bool unpack_all(Entry *commit)
+{
+    while (entry_scan(commit)) {
+        if (commit->header.kind == ENTRY_COMMIT)
+            return finish_directories();
+        if (!unpack(commit))
+            return entry_blame(commit->name);
+    }
+    errno = ECANCELED;
+    return false;
+}
+
+/* Within its own root, no link that the tree makes can lead to a live file. */
+static bool unpack_aside(const char *staged, Entry *commit)
+{
+    auto_fd int root = open("/", O_PATH);
+    bool unpacked =
+        mkdir(staged, 0755) == 0 && chroot(staged) == 0 && chdir("/") == 0 && unpack_all(commit);
+
+    int cause = errno;
+    if (fchdir(root) < 0 || chroot(".") < 0)
+        _exit(errno);
+    errno = cause;
+    return unpacked;
+}
+
+static bool commit_all(const char *workplace, const char *staged, const Entry *commit)
+{
+    bool merged = true;
+    for (const Deferred *item = deferred; merged && item; item = item->next)
+        merged = item->entry.kind != ENTRY_DELETED || merge_remove(item->path, workplace);
+    if (!merged || !merge_tree(staged)) {
+        merge_undo();
+        return false;
+    }
+
+    if (commit->header.mode & COMMIT_SETS_DIRECTORIES)
+        finish_directories();
+    struct stat status;
+    putchar(stat(commit->name, &status) == 0 && S_ISDIR(status.st_mode));
+    return fflush(stdout) == 0;
+}
+
+bool import_tree(void)
+{
+    static char input[INPUT_BYTES];
+    setvbuf(stdin, input, _IOFBF, sizeof input);
+    umask(0);
+
+    char workplace[] = IMPORTS_DIRECTORY "/XXXXXX";
+    char staged[sizeof workplace + sizeof "/new"];
+    mkdir(IMPORTS_DIRECTORY, 0700);
+    if (!mkdtemp(workplace))
+        return false;
+    snprintf(staged, sizeof staged, "%s/new", workplace);
+
+    Entry commit;
+    bool imported = unpack_aside(staged, &commit) && commit_all(workplace, staged, &commit);
+    int cause = errno;
+    path_remove_tree(workplace);
+    rmdir(IMPORTS_DIRECTORY);
+    errno = cause;
+    return imported;
+}
