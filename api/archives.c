@@ -1,18 +1,6 @@
 #include "api/download.h"
 #include "api/handlers.h"
-
-static bool read_excluded(const Call *call, GStrv *excluded, GError **error)
-{
-    if (!query_texts(call, "exclude", excluded, error))
-        return false;
-
-    for (char **name = *excluded; name && *name; name++)
-        if (!**name || strchr(*name, '/'))
-            return fail(error, ERROR_INVALID_REQUEST,
-                        "exclude '%.100s' must be one name, such as node_modules, with no slash",
-                        *name);
-    return true;
-}
+#include "api/names.h"
 
 static bool read_metadata(const Call *call, json_t **metadata, GError **error)
 {
@@ -34,7 +22,8 @@ static bool send_archive(Call *call, SubjectKind kind, GError **error)
     json_auto_t *metadata = NULL;
     bool whole_root = false;
     Source archive;
-    if (!read_excluded(call, &excluded, error) || !read_metadata(call, &metadata, error) ||
+    if (!query_texts(call, "exclude", &excluded, error) ||
+        !file_names_check(excluded, "exclude", error) || !read_metadata(call, &metadata, error) ||
         !query_boolean(call, "whole_root", &whole_root, error) ||
         !export_archive(call->service, call->caller, kind, call->id,
                         &(ExportOptions){ excluded, metadata, whole_root }, &archive, error))
@@ -79,11 +68,4 @@ bool handle_import(Call *call, GError **error)
 
     call->reply = json_pack("{s:O?}", "manifest", manifest);
     return true;
-}
-
-bool replay_import(Call *call, GError **error)
-{
-    return fail(error, ERROR_INVALID_STATE,
-                "an archive with this Idempotency-Key was imported before and its manifest is "
-                "lost; it was not imported again");
 }

@@ -1,12 +1,41 @@
+/* The calls that run a command and wait for it. */
+#include "daemon/vm/exec.h"
 #include "api/handlers.h"
+#include "api/names.h"
 #include "api/views.h"
 #include "db/requests.h"
 
 #include <limits.h>
 
 #define MAX_STDIN_BYTES (UINT32_C(1024) * 1024)
-#define DEFAULT_TIMEOUT_MS 30000
+#define EXEC_TIMEOUT_MS 30000
+#define PRUNE_TIMEOUT_MS 600000
 #define MAX_TIMEOUT_MS (INT64_C(24) * 60 * 60 * 1000)
+
+typedef struct {
+    Command command;
+    int64_t timeout_ms;
+} Order;
+
+static void order_clear(Order *order)
+{
+    g_strfreev(order->command.arguments);
+    g_strfreev(order->command.environment);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Order, order_clear)
+
+static bool read_order(const Call *call, Order *order, GError **error)
+{
+    Command *command = &order->command;
+    const char *script = NULL;
+    return body_text(call, "command", SIZE_MAX, &script, error) &&
+           body_texts(call, "argv", &command->arguments, error) &&
+           choose_program(script, &command->arguments, &command->program, error) &&
+           body_text(call, "cwd", PATH_MAX - 1, &command->directory, error) &&
+           body_texts(call, "env", &command->environment, error) &&
+           check_environment(command->environment, "env", error) &&
+           body_integer(call, "timeout_ms", 1, MAX_TIMEOUT_MS, &order->timeout_ms, error);
+}
 
 static void add_output(json_t *view, const char *name, const Output *output)
 {
@@ -18,29 +47,18 @@ static void add_output(json_t *view, const char *name, const Output *output)
 
 bool handle_exec(Call *call, GError **error)
 {
-    Command command = { 0 };
-    const char *script = NULL;
-    g_auto(GStrv) arguments = NULL;
-    g_auto(GStrv) environment = NULL;
+    g_auto(Order) order = { .timeout_ms = EXEC_TIMEOUT_MS };
     g_autoptr(GBytes) input = NULL;
-    int64_t timeout_ms = DEFAULT_TIMEOUT_MS;
-    if (!body_text(call, "command", SIZE_MAX, &script, error) ||
-        !body_texts(call, "argv", &arguments, error) ||
-        !choose_program(script, &arguments, &command.program, error) ||
-        !body_text(call, "cwd", PATH_MAX - 1, &command.directory, error) ||
-        !body_texts(call, "env", &environment, error) ||
-        !check_environment(environment, "env", error) ||
+    if (!read_order(call, &order, error) ||
         !body_bytes(call, "stdin", MAX_STDIN_BYTES, &input, error) ||
-        !body_integer(call, "timeout_ms", 1, MAX_TIMEOUT_MS, &timeout_ms, error))
+        !db_request_note(service_db(call->service), call->caller, call->id, error))
         return false;
 
-    command.arguments = arguments;
-    command.environment = environment;
-    if (!db_request_note(service_db(call->service), call->caller, call->id, error))
-        return false;
-    g_autoptr(Stream) stream = sandbox_run(call->service, call->caller, call->id, &command, error);
+    g_autoptr(Stream) stream =
+        sandbox_run(call->service, call->caller, call->id, &order.command, error);
     call->took_effect = stream != NULL;
-    g_autoptr(ExecResult) result = stream ? exec_collect(stream, input, timeout_ms, error) : NULL;
+    g_autoptr(ExecResult) result =
+        stream ? exec_collect(stream, input, order.timeout_ms, error) : NULL;
     if (!result)
         return false;
 
@@ -51,9 +69,26 @@ bool handle_exec(Call *call, GError **error)
     return true;
 }
 
-bool replay_exec(Call *call, GError **error)
+bool handle_prune(Call *call, GError **error)
 {
-    return fail(error, ERROR_INVALID_STATE,
-                "a command with this Idempotency-Key was started before and its result is lost; it "
-                "was not run again");
+    g_auto(Order) order = { .timeout_ms = PRUNE_TIMEOUT_MS };
+    g_auto(GStrv) kept = NULL;
+    PruneOptions options = { .command = &order.command };
+    if (!read_order(call, &order, error) || !body_require(call, "directory", error) ||
+        !body_text(call, "directory", PATH_MAX - 1, &options.directory, error) ||
+        !body_texts(call, "keep", &kept, error) || !file_names_check(kept, "keep", error) ||
+        !body_boolean(call, "dry_run", &options.dry_run, error))
+        return false;
+
+    PruneResult result;
+    options.timeout_ms = order.timeout_ms;
+    options.kept_names = kept;
+    if (!sandbox_prune(call->service, call->caller, call->id, &options, &result, error))
+        return false;
+
+    json_int_t deleted = (json_int_t)MIN(result.pruned.files, result.files);
+    call->reply = json_pack("{s:I, s:I, s:I, s:I}", "before", (json_int_t)result.files, "after",
+                            (json_int_t)result.files - deleted, "deleted", deleted, "freed_bytes",
+                            (json_int_t)MIN(result.pruned.bytes, INT64_MAX));
+    return db_request_note(service_db(call->service), call->caller, call->id, error);
 }

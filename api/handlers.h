@@ -20,7 +20,7 @@ bool handle_forks(Call *call, GError **error);
 bool replay_forks(Call *call, GError **error);
 
 bool handle_exec(Call *call, GError **error);
-bool replay_exec(Call *call, GError **error);
+bool handle_prune(Call *call, GError **error);
 bool handle_attach(Call *call, GError **error);
 bool handle_ticket_create(Call *call, GError **error);
 
@@ -36,7 +36,6 @@ bool handle_sandbox_export(Call *call, GError **error);
 bool handle_snapshot_export(Call *call, GError **error);
 bool begin_import(Call *call, GError **error);
 bool handle_import(Call *call, GError **error);
-bool replay_import(Call *call, GError **error);
 
 bool handle_snapshot_list(Call *call, GError **error);
 bool handle_snapshot_create(Call *call, GError **error);
@@ -45,4 +44,6 @@ bool replay_snapshot(Call *call, GError **error);
 bool handle_snapshot_restore(Call *call, GError **error);
 bool replay_snapshot_restore(Call *call, GError **error);
 bool handle_snapshot_delete(Call *call, GError **error);
+
 bool replay_nothing(Call *call, GError **error);
+bool replay_lost(Call *call, GError **error);

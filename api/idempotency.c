@@ -1,5 +1,6 @@
 #include "api/idempotency.h"
 
+#include "api/handlers.h"
 #include "api/routes.h"
 
 #define HEADER "Idempotency-Key"
@@ -99,4 +100,16 @@ bool idempotency_handle(Call *call, GError **error)
         return answer_first(call, error);
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
+}
+
+bool replay_nothing(Call *call, GError **error)
+{
+    return true;
+}
+
+bool replay_lost(Call *call, GError **error)
+{
+    return fail(error, ERROR_INVALID_STATE,
+                "a call with this " HEADER " was begun before and its result is lost; it was not "
+                "run again");
 }

@@ -49,3 +49,13 @@ char *snapshot_name_normalize(const char *name, GError **error)
                                   : g_strdup(name);
     return label_check(normal, "name", MAX_SNAPSHOT_NAME, error) ? g_steal_pointer(&normal) : NULL;
 }
+
+bool file_names_check(char *const *names, const char *field, GError **error)
+{
+    for (; names && *names; names++)
+        if (!**names || strchr(*names, '/'))
+            return fail(error, ERROR_INVALID_REQUEST,
+                        "%s '%.100s' must be one name, such as node_modules, with no slash", field,
+                        *names);
+    return true;
+}

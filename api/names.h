@@ -10,3 +10,6 @@ char *snapshot_name_normalize(const char *name, GError **error);
 
 /* A label such as a branch: printable, and at most `max_characters` long. */
 bool label_check(const char *label, const char *field, long max_characters, GError **error);
+
+/* Each, if there are any, must be one part of a path. */
+bool file_names_check(char *const *names, const char *field, GError **error);

@@ -165,17 +165,47 @@ paths:
         content:
           application/json:
             schema:
-              oneOf: [required: [command], required: [argv]]
+              $ref: "#/components/schemas/Command"
               properties:
-                command: {type: string, description: "Up to 16,384 bytes, for `bash -lc`"}
-                argv: {type: array, items: {type: string}, minItems: 1}
-                cwd: {type: string, description: "Absolute, or relative to the session's"}
-                env: {$ref: "#/components/schemas/Environment", description: Laid over the session's}
                 stdin: {type: string, description: Up to 1 MiB}
-                timeout_ms: {type: integer, minimum: 1, maximum: 86400000, default: 30000}
-              additionalProperties: false
+                timeout_ms: {default: 30000}
+              unevaluatedProperties: false
       responses:
         "200": {description: How it ended, content: {application/json: {schema: {$ref: "#/components/schemas/ExecResult"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{id}/prune:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: prune
+      summary: Remove the files under a directory that a command does not read
+      description: |
+        The command runs in a throwaway fork whose other processes stay frozen, and in which a read
+        updates a file's access time. Files that it reads, runs or changes are kept, as are empty
+        files, links, directories, and whatever changes in the sandbox meanwhile. If the command
+        fails, the answer is 400 with the end of its output, and nothing is removed.
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Command"
+              required: [directory]
+              properties:
+                directory: {type: string, description: "Absolute, or relative to the session's"}
+                keep: {type: array, items: {type: string}, description: Names of files or directories to keep at any depth}
+                dry_run: {type: boolean, description: Only count}
+                timeout_ms: {default: 600000}
+              unevaluatedProperties: false
+      responses:
+        "200":
+          description: Counts of regular files
+          content:
+            application/json:
+              schema:
+                required: [before, after, deleted, freed_bytes]
+                additionalProperties: {type: integer, minimum: 0}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{id}/attach:
@@ -571,6 +601,16 @@ components:
         pause_ms: {type: number, minimum: 0, description: How long the guest's processes stood still}
         created_by: {$ref: "#/components/schemas/Creator"}
         created_at: {$ref: "#/components/schemas/Time"}
+
+    Command:
+      type: object
+      oneOf: [required: [command], required: [argv]]
+      properties:
+        command: {type: string, description: "Up to 16,384 bytes, for `bash -lc`"}
+        argv: {type: array, items: {type: string}, minItems: 1}
+        cwd: {type: string, description: "Absolute, or relative to the session's"}
+        env: {$ref: "#/components/schemas/Environment", description: Laid over the session's}
+        timeout_ms: {type: integer, minimum: 1, maximum: 86400000}
 
     Exit:
       type: object

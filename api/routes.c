@@ -9,6 +9,7 @@
 
 #define READ_SANDBOXES (ACCESS_READ_ONLY | ACCESS_SANDBOXES)
 #define ATTACH (ACCESS_SANDBOXES | ACCESS_TICKET)
+#define COMMAND "command argv cwd env timeout_ms"
 #define LABELS "name git_branch pr_number max_cost_micros"
 
 /* clang-format off */
@@ -31,8 +32,10 @@ static const Route routes[] = {
       LABELS },
     { "POST",   SANDBOX "/forks",    ACCESS_SANDBOXES, 201, handle_forks, replay_forks,
       LABELS " count" },
-    { "POST",   SANDBOX "/exec",     ACCESS_SANDBOXES, 200, handle_exec, replay_exec,
-      "command argv cwd env stdin timeout_ms" },
+    { "POST",   SANDBOX "/exec",     ACCESS_SANDBOXES, 200, handle_exec, replay_lost,
+      COMMAND " stdin" },
+    { "POST",   SANDBOX "/prune",    ACCESS_SANDBOXES, 200, handle_prune, replay_lost,
+      COMMAND " directory keep dry_run" },
     { "GET",    SANDBOX "/attach",   ATTACH,           101, handle_attach },
     { "POST",   SANDBOX "/tickets",  ACCESS_SANDBOXES, 201, handle_ticket_create, .fields = "env" },
 
@@ -45,7 +48,7 @@ static const Route routes[] = {
     { "POST",   FILES "/directory",  ACCESS_SANDBOXES, 200, handle_directory_make, handle_file_stat },
 
     { "GET",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_sandbox_export },
-    { "PUT",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_import, replay_import,
+    { "PUT",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_import, replay_lost,
       .begin_upload = begin_import },
     { "GET",    SNAPSHOT "/archive", ACCESS_FULL,      200, handle_snapshot_export },
 

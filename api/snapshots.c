@@ -99,8 +99,3 @@ bool handle_snapshot_delete(Call *call, GError **error)
 {
     return snapshot_delete(call->service, call->caller, call->id, error);
 }
-
-bool replay_nothing(Call *call, GError **error)
-{
-    return true;
-}

@@ -17,6 +17,11 @@ FileEntry entry_describe(const struct stat *status)
                         .gid = status->st_gid };
 }
 
+bool entry_is_unchanged(const FileEntry *earlier, const struct stat *now)
+{
+    return earlier->inode == now->st_ino && earlier->changed_ns == entry_describe(now).changed_ns;
+}
+
 void entry_print(FileEntry entry, const char *name, int directory, const char *path)
 {
     char target[PATH_MAX - 1];

@@ -15,6 +15,10 @@ typedef struct {
 
 FileEntry entry_describe(const struct stat *status);
 
+/* Goes by inode and change time. Unlike size and modification time, no ordinary program can put
+ * those back. */
+bool entry_is_unchanged(const FileEntry *earlier, const struct stat *now);
+
 /* Shows it as `name`. A link's target is read from `path` under `directory`. */
 void entry_print(FileEntry entry, const char *name, int directory, const char *path);
 

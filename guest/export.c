@@ -1,7 +1,4 @@
-/* Walks the disk's own filesystem, beneath whatever is mounted on it.
- *
- * A path is unchanged if the index has it with the same inode and change time. Unlike size and
- * modification time, no ordinary program can put those back. */
+/* Walks the disk's own filesystem, beneath whatever is mounted on it. */
 #include "guest/export.h"
 
 #include "daemon/util/io.h"
@@ -69,11 +66,6 @@ static Known *look_up(char *path)
     return found ? found->data : NULL;
 }
 
-static bool is_same(const Known *known, const FileEntry *now)
-{
-    return known && known->entry.inode == now->inode && known->entry.changed_ns == now->changed_ns;
-}
-
 static bool is_excluded(const char *path)
 {
     for (char **item = walk.excluded; *item; item++)
@@ -107,8 +99,7 @@ static void print_if_deleted(int root, Known *known)
     struct stat status;
     if (fstatat(root, known->path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISDIR(status.st_mode) == S_ISDIR(known->entry.mode)) {
-        FileEntry now = entry_describe(&status);
-        known->fate = is_same(known, &now) ? SAME : CHANGED;
+        known->fate = entry_is_unchanged(&known->entry, &status) ? SAME : CHANGED;
         return;
     }
     known->fate = GONE;
@@ -165,7 +156,8 @@ static bool visit(int directory, const char *name, Ancestor *parent)
     if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return entry_blame(walk.path);
     FileEntry entry = entry_describe(&status);
-    bool is_wanted = !walk.has_contents || !is_same(look_up(walk.path), &entry);
+    const Known *known = walk.has_contents ? look_up(walk.path) : NULL;
+    bool is_wanted = !known || !entry_is_unchanged(&known->entry, &status);
 
     if (S_ISDIR(entry.mode)) {
         Ancestor self = { parent, entry, strlen(walk.path), false };

@@ -2,6 +2,7 @@
 #include "guest/export.h"
 #include "guest/files.h"
 #include "guest/import.h"
+#include "guest/usage.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -90,6 +91,12 @@ int program_run(Program program, char **arguments)
         return exit_with(export_tree(arguments));
     case PROGRAM_IMPORT:
         return exit_with(import_tree());
+    case PROGRAM_WATCH_READS:
+        return exit_with(usage_watch());
+    case PROGRAM_LIST_UNREAD:
+        return exit_with(usage_list(arguments[0], arguments + 1));
+    case PROGRAM_PRUNE:
+        return exit_with(usage_prune());
     default:
         return EXIT_NOT_FOUND;
     }

@@ -86,7 +86,7 @@ typedef enum {
     PROGRAM_MAKE_DIRECTORY, /* prints a FileEntry */
     PROGRAM_REMOVE,         /* option: with all that it holds */
 
-    /* These three also exit with an errno, and name the path that it concerns on stderr.
+    /* These also exit with an errno, and name the path that it concerns on stderr.
      *
      * A tree is FileEntries with paths from the root, parents first. Each regular file is followed
      * by FileChunks. The arguments are names, or absolute paths, to leave out. */
@@ -96,7 +96,18 @@ typedef enum {
     /* Reads a tree, deletions and a commit; prints a byte that says whether the commit's name is a
      * directory. It is never killed: at an early end of its input it tidies up. */
     PROGRAM_IMPORT,
+
+    PROGRAM_WATCH_READS,
+    /* Takes a directory and names to keep. Prints its files; as deleted, those unread since. */
+    PROGRAM_LIST_UNREAD,
+    /* Reads deletions and a commit; removes those that are unchanged; prints a PruneMessage. */
+    PROGRAM_PRUNE,
 } Program;
+
+typedef struct {
+    uint64_t files;
+    uint64_t bytes;
+} PruneMessage;
 
 #define IMPORTS_DIRECTORY "/.cairn-imports"
 

@@ -141,6 +141,11 @@ Channel *inspection_channel(const Inspection *inspection);
 /* Ends their processes, since a slow reader must not hold up a shutdown. */
 void inspections_abort(Service *service);
 
+/* run.c */
+
+Stream *run_in_session(Channel *channel, const Session *session, const Command *command,
+                       GError **error);
+
 /* spawn.c */
 
 /* Makes running sandboxes like `pattern` from `origin`: all, or none. Gives their ids. */

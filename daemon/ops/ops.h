@@ -99,3 +99,22 @@ Unpacking *unpacking_start(Service *service, const Caller *caller, const char *i
 bool unpacking_write(Unpacking *unpacking, const void *data, size_t size, GError **error);
 bool unpacking_finish(Unpacking *unpacking, bool deletes, json_t **manifest, GError **error);
 void unpacking_free(Unpacking *unpacking);
+
+#define MAX_PRUNED_FILES 2000000
+
+typedef struct {
+    const Command *command;
+    int64_t timeout_ms;
+    const char *directory;
+    GStrv kept_names; /* at any depth; may be NULL */
+    bool dry_run;
+} PruneOptions;
+
+typedef struct {
+    uint64_t files;
+    PruneMessage pruned;
+} PruneResult;
+
+/* Removes the files under a directory that a command, run in a throwaway fork, does not read. */
+bool sandbox_prune(Service *service, const Caller *caller, const char *id,
+                   const PruneOptions *options, PruneResult *result, GError **error);

@@ -2,14 +2,9 @@
 #include "daemon/ops/internal.h"
 #include "daemon/util/environment.h"
 
-Stream *sandbox_run(Service *service, const Caller *caller, const char *id, const Command *command,
-                    GError **error)
+Stream *run_in_session(Channel *channel, const Session *session, const Command *command,
+                       GError **error)
 {
-    g_autoptr(Lease) lease = lease_acquire(service, caller, id, STATUS_BIT(STATUS_RUNNING), error);
-    if (!lease)
-        return NULL;
-
-    const Session *session = &lease->sandbox->session;
     g_autofree char *directory =
         command->directory && g_path_is_absolute(command->directory)
             ? g_strdup(command->directory)
@@ -20,7 +15,16 @@ Stream *sandbox_run(Service *service, const Caller *caller, const char *id, cons
     Command within = *command;
     within.directory = directory;
     within.environment = environment;
-    return channel_run(vm_channel(lease_vm(lease)), &within, error);
+    return channel_run(channel, &within, error);
+}
+
+Stream *sandbox_run(Service *service, const Caller *caller, const char *id, const Command *command,
+                    GError **error)
+{
+    g_autoptr(Lease) lease = lease_acquire(service, caller, id, STATUS_BIT(STATUS_RUNNING), error);
+    return lease ? run_in_session(vm_channel(lease_vm(lease)), &lease->sandbox->session, command,
+                                  error)
+                 : NULL;
 }
 
 Sandbox *sandbox_set_session(Service *service, const Caller *caller, const char *id,

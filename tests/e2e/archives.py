@@ -50,7 +50,8 @@ def pack(*members):
     with tarfile.open(fileobj=output, mode="w:gz", compresslevel=1) as tar:
         for item in members:
             if isinstance(item, tuple):
-                tar.addfile(member(item[0], tarfile.REGTYPE, size=len(item[1])), io.BytesIO(item[1]))
+                name, data = item
+                tar.addfile(member(name, tarfile.REGTYPE, size=len(data)), io.BytesIO(data))
             else:
                 tar.addfile(item)
     return output.getvalue()

@@ -90,7 +90,8 @@ def test_it_merges_and_leaves_the_system_working(box):
     assert box.sh("ls -AF . d").split() == [
         ".:", "again/", "both/", "d/", "twice", "was-file/", "d:", "other", "same",
     ]
-    assert box.sh("stat -c %A /tmp /bin; cat /etc/hostname") == f"drwxrwxrwt\nlrwxrwxrwx\n{hostname}"
+    assert box.sh("stat -c %A /tmp /bin") == "drwxrwxrwt\nlrwxrwxrwx"
+    assert box.sh("cat /etc/hostname") == hostname
 
 
 def test_the_manifest(box):
@@ -127,7 +128,8 @@ def test_a_refused_archive_changes_nothing(box, tmp_path):
         (good + b"junk", "invalid_request", "damaged"),
         (b"PK\3\4" + bytes(range(256)) * 9, "invalid_request", "no tar"),
         (pack(change, (f"../..{outside}", b"x")), "invalid_request", ".."),
-        (pack(change, member("h", tarfile.LNKTYPE, linkname="/etc/passwd")), "invalid_request", "'h'"),
+        (pack(change, member("h", tarfile.LNKTYPE, linkname="/etc/passwd")),
+         "invalid_request", "'h'"),
         (pack(member("out", tarfile.SYMTYPE, linkname="/workspace"), ("out/a", b"x")),
          "invalid_request", "out/a"),
         (pack(change, ("workspace/z", b"file")), "invalid_request", "workspace/z"),
@@ -193,6 +195,6 @@ def test_work_during_an_upload_is_kept(box, completes):
     def settled():
         return ".cairn" not in box.sh("ls -A /") and box.sh("ls")
 
-    assert wait_for(settled, "the guest to tidy up") == ("meanwhile\nnew" if completes else "meanwhile")
+    assert wait_for(settled, "the guest to tidy up") == "meanwhile" + "\nnew" * completes
     box.restore(midway)
     assert wait_for(settled, "the guest to tidy up") == "meanwhile"

@@ -1,0 +1,113 @@
+/* A read shows in a file's access time, whichever process made it and however. */
+#include "guest/usage.h"
+
+#include "daemon/util/io.h"
+#include "guest/entries.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#define MARKER "/run/cairn-watching"
+#define OPEN_DIRECTORIES 32
+
+/* Longer than a tick of the clock that stamps files. */
+#define TICK_US 20000
+
+static struct {
+    struct timespec start;
+    size_t prefix;
+    char **kept_names;
+} listing;
+
+bool usage_watch(void)
+{
+    struct mount_attr strict = { .attr_set = MOUNT_ATTR_STRICTATIME,
+                                 .attr_clr = MOUNT_ATTR__ATIME };
+    usleep(TICK_US);
+    auto_fd int marker = open(MARKER, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    return marker >= 0 && mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &strict, sizeof strict) == 0;
+}
+
+static bool is_earlier(struct timespec time)
+{
+    return time.tv_sec < listing.start.tv_sec ||
+           (time.tv_sec == listing.start.tv_sec && time.tv_nsec < listing.start.tv_nsec);
+}
+
+static bool has_kept_name(const char *path)
+{
+    char *rest = strdupa(path + listing.prefix);
+    for (const char *part; (part = strsep(&rest, "/"));)
+        for (char **name = listing.kept_names; *name; name++)
+            if (strcmp(part, *name) == 0)
+                return true;
+    return false;
+}
+
+/* An empty file is often there only to be found. */
+static int list_file(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    if (kind != FTW_F || !S_ISREG(status->st_mode))
+        return 0;
+
+    FileEntry entry = entry_describe(status);
+    if (entry.size && is_earlier(status->st_atim) && is_earlier(status->st_ctim) &&
+        !has_kept_name(path))
+        entry.kind = ENTRY_DELETED;
+    entry_print(entry, path, -1, NULL);
+    return 0;
+}
+
+bool usage_list(const char *directory, char **kept_names)
+{
+    char top[PATH_MAX];
+    struct stat marker;
+    if (stat(MARKER, &marker) < 0 || chdir(directory) < 0 || !getcwd(top, sizeof top))
+        return entry_blame(directory);
+
+    listing.start = marker.st_mtim;
+    listing.prefix = strlen(top);
+    listing.kept_names = kept_names;
+    return nftw(top, list_file, OPEN_DIRECTORIES, FTW_PHYS | FTW_MOUNT) == 0;
+}
+
+typedef struct Doomed {
+    struct Doomed *next;
+    char path[];
+} Doomed;
+
+/* All are checked before any goes, since removing a hard link changes its twins. */
+bool usage_prune(void)
+{
+    Doomed *doomed = NULL;
+    Entry entry = { .header.kind = ENTRY_PRESENT };
+
+    while (entry_scan(&entry) && entry.header.kind == ENTRY_DELETED) {
+        struct stat status;
+        if (lstat(entry.name, &status) < 0 || !entry_is_unchanged(&entry.header, &status))
+            continue;
+        Doomed *added = calloc(1, sizeof *added + entry.header.name_size + 1);
+        if (!added)
+            return false;
+        added->next = doomed;
+        doomed = added;
+        stpcpy(added->path, entry.name);
+    }
+    errno = ECANCELED;
+    if (entry.header.kind != ENTRY_COMMIT)
+        return false;
+
+    PruneMessage pruned = { 0, 0 };
+    for (struct stat status; doomed; doomed = doomed->next)
+        if (lstat(doomed->path, &status) == 0 && unlink(doomed->path) == 0) {
+            pruned.files++;
+            pruned.bytes += status.st_nlink == 1 ? (uint64_t)status.st_size : 0;
+        }
+    return fwrite(&pruned, sizeof pruned, 1, stdout) == 1;
+}
