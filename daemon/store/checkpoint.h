@@ -19,6 +19,9 @@ typedef enum {
 #define MANIFEST_MAGIC "CAIRNCKP"
 #define MANIFEST_VERSION 1
 
+/* Those past PART_COUNT are empty, so a new part needs no new layout. */
+#define MANIFEST_PARTS 8
+
 typedef struct {
     uint64_t slots; /* that the disk's map uses, its nodes included */
     PackId pack;
@@ -31,7 +34,7 @@ typedef struct {
     struct {
         PageRef root;
         uint64_t bytes;
-    } parts[PART_COUNT];
+    } parts[MANIFEST_PARTS];
     char machine[1024]; /* a description that the store does not read */
     PackUse disk_packs[MAX_DISK_PACKS];
 } Manifest;
