@@ -130,10 +130,10 @@ static bool print_contents(int directory, const char *name, const struct stat *s
     for (off_t start = 0, end; start < status->st_size; start = end) {
         if (fd < 0)
             return false;
-        if (has_holes && (start = lseek(fd, start, SEEK_DATA)) < 0)
+        if (has_holes && (start = lseek(fd, start, SEEK_DATA)) < 0 && errno == ENXIO)
             break;
         end = has_holes ? lseek(fd, start, SEEK_HOLE) : status->st_size;
-        if (!print_chunk(fd, start, end))
+        if (start < 0 || end < 0 || !print_chunk(fd, start, end))
             return false;
     }
     return fwrite(&(FileChunk){ 0, 0 }, sizeof(FileChunk), 1, stdout) == 1;

@@ -79,10 +79,20 @@ bool usage_list(const char *directory, char **kept_names)
 
 typedef struct Doomed {
     struct Doomed *next;
+    FileEntry entry;
+    bool has_twins;
     char path[];
 } Doomed;
 
-/* All are checked before any goes, since removing a hard link changes its twins. */
+/* The sandbox works on while the list comes in. Removing a hard link moves the change time of its
+ * twins, so for those the modification time must do. */
+static bool is_still_unchanged(const Doomed *doomed, const struct stat *now)
+{
+    const FileEntry *earlier = &doomed->entry;
+    return doomed->has_twins ? earlier->inode == now->st_ino && earlier->modified == now->st_mtime
+                             : entry_is_unchanged(earlier, now);
+}
+
 bool usage_prune(void)
 {
     Doomed *doomed = NULL;
@@ -95,7 +105,7 @@ bool usage_prune(void)
         Doomed *added = calloc(1, sizeof *added + entry.header.name_size + 1);
         if (!added)
             return false;
-        added->next = doomed;
+        *added = (Doomed){ doomed, entry.header, status.st_nlink > 1 };
         doomed = added;
         stpcpy(added->path, entry.name);
     }
@@ -105,7 +115,8 @@ bool usage_prune(void)
 
     PruneMessage pruned = { 0, 0 };
     for (struct stat status; doomed; doomed = doomed->next)
-        if (lstat(doomed->path, &status) == 0 && unlink(doomed->path) == 0) {
+        if (lstat(doomed->path, &status) == 0 && is_still_unchanged(doomed, &status) &&
+            unlink(doomed->path) == 0) {
             pruned.files++;
             pruned.bytes += status.st_nlink == 1 ? (uint64_t)status.st_size : 0;
         }

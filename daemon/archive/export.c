@@ -19,8 +19,8 @@ typedef struct {
     GString *output;
     bool ended;
 
-    Entry entry;              /* read, and not yet written unless `in_file` */
-    char directory[PATH_MAX]; /* the deepest that is open, with a slash */
+    Entry entry;                 /* read, and not yet written unless `in_file` */
+    char previous[PATH_MAX + 1]; /* the last name written, with a slash if it is a directory */
     bool in_file;
     uint64_t position;
     FileChunk chunk; /* what is left of it */
@@ -67,23 +67,40 @@ static bool write_header(Export *export, const FileEntry *entry, const char *nam
            fail(error, ERROR_NODE, "cannot put '%.200s' in an archive", name);
 }
 
-/* Whoever unpacks the archive must be safe from the guest: no entry may lie outside it, or under
- * anything but a directory that came before. */
+static bool out_of_place(const Entry *entry, GError **error)
+{
+    return fail(error, ERROR_NODE, "the guest sent '%.200s' out of place", entry->name);
+}
+
+static bool is_clean(const char *name)
+{
+    char clean[PATH_MAX];
+    return entry_clean_path(name, clean, NULL) && g_str_equal(clean, name);
+}
+
+/* Whether `name` is a child of an open directory, and sorts after its siblings. Spoils `previous`.
+ */
+static bool follows(char *previous, const char *name)
+{
+    size_t parent_length = (size_t)(basename(name) - name);
+    if (strncmp(previous, name, parent_length) != 0)
+        return false;
+    *strchrnul(previous + parent_length, '/') = '\0';
+    return strcmp(previous, name) < 0;
+}
+
+/* Whoever unpacks the archive must be safe from the guest: no entry may lie outside it or under
+ * anything but a directory that came before, or repeat a name, which could be that of a link. */
 static bool check_place(Export *export, GError **error)
 {
     const Entry *entry = &export->entry;
     mode_t mode = entry->header.mode;
-    char clean[PATH_MAX];
-    size_t parent_length = (size_t)(basename(entry->name) - entry->name);
+    if (!is_clean(entry->name) || !follows(export->previous, entry->name) ||
+        entry->header.size > INT64_MAX / 2 ||
+        !(S_ISREG(mode) || S_ISDIR(mode) || (S_ISLNK(mode) && *entry->target)))
+        return out_of_place(entry, error);
 
-    if (!entry_clean_path(entry->name, clean, NULL) || !g_str_equal(clean, entry->name) ||
-        strncmp(export->directory, entry->name, parent_length) != 0 ||
-        !(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode)) || entry->header.size > INT64_MAX / 2)
-        return fail(error, ERROR_NODE, "the guest sent '%.200s' out of place", entry->name);
-
-    export->directory[parent_length] = '\0';
-    if (S_ISDIR(mode))
-        g_snprintf(export->directory, sizeof export->directory, "%s/", clean);
+    stpcpy(stpcpy(export->previous, entry->name), S_ISDIR(mode) ? "/" : "");
     return true;
 }
 
@@ -168,7 +185,10 @@ static bool read_deleted(Export *export, json_t *deleted, GError **error)
     for (size_t total = 0; entry_read(&export->tree, entry, error);) {
         if (entry->header.kind != ENTRY_DELETED)
             return true;
-        if ((total += entry->header.name_size + sizeof "\"/\",") > MANIFEST_MAX_BYTES / 2)
+        if (!is_clean(entry->name))
+            return out_of_place(entry, error);
+        if ((total += entry->header.name_size) > MANIFEST_MAX_BYTES / 2 ||
+            json_array_size(deleted) == MANIFEST_MAX_VALUES)
             return fail(error, ERROR_TOO_LARGE,
                         "too many of the image's files are deleted; export the whole root");
         json_array_append_new(deleted, json_sprintf("/%s", entry->name));
@@ -183,7 +203,8 @@ static bool write_manifest(Export *export, json_t *manifest, json_t *deleted, GE
     g_autofree char *text = json_dumps(manifest, JSON_INDENT(2));
 
     FileEntry entry = { .size = strlen(text), .modified = time(NULL), .mode = S_IFREG | 0600 };
-    return write_header(export, &entry, MANIFEST_NAME, NULL, error) &&
+    return manifest_check_size(text, entry.size, error) &&
+           write_header(export, &entry, MANIFEST_NAME, NULL, error) &&
            archive_write_data(export->tar, text, entry.size) > 0;
 }
 

@@ -118,10 +118,12 @@ gssize gunzip_read(Gunzip *gunzip, const void **block, GError **error)
     stream->next_out = gunzip->block;
     stream->avail_out = sizeof gunzip->block;
 
-    while (stream->next_out == gunzip->block) {
+    while (stream->avail_out) {
         if (!stream->avail_in && !refill(gunzip, error))
             return -1;
-        if (!stream->avail_in || gunzip->state == IN_PLAIN_INPUT) {
+        if (!stream->avail_in)
+            break;
+        if (gunzip->state == IN_PLAIN_INPUT) {
             gssize size = stream->avail_in;
             stream->avail_in = 0;
             *block = gunzip->input;

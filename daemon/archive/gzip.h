@@ -20,5 +20,6 @@ typedef struct Gunzip Gunzip;
 Gunzip *gunzip_new(int fd);
 void gunzip_free(Gunzip *gunzip);
 
-/* The next block, which lasts until the next call. Gives 0 only once all checksums have matched. */
+/* The next block, which lasts until the next call. All but the last are whole multiples of 4 KiB,
+ * however the input was packed. Gives 0 only once all checksums have matched. */
 gssize gunzip_read(Gunzip *gunzip, const void **block, GError **error);

@@ -18,6 +18,11 @@
 #define SLACK_FOR_ENTRY (16 * KIB)
 #define SLACK (16 * MIB)
 
+/* libarchive keeps all of an entry's headers in memory, a map of holes at 12 times its size. */
+#define MAX_HEADER_BYTES (2 * MIB)
+
+#define RECORD_BYTES 512
+
 #define APPLE_DOUBLE_MAGIC "\x00\x05\x16\x07"
 
 struct Import {
@@ -33,6 +38,8 @@ struct Import {
     uint64_t entries;
     uint64_t file_bytes;
     uint64_t tar_bytes;
+    uint64_t zeros_from;   /* the tar so far has nothing else from here on */
+    uint64_t header_limit; /* for `tar_bytes`; 0 outside a header */
     json_t *manifest;
     GError *failure;
 };
@@ -43,17 +50,32 @@ typedef struct {
     la_int64_t offset;
 } Block;
 
+static bool is_zero(const char *data, size_t size)
+{
+    return !size || (!data[0] && memcmp(data, data + 1, size - 1) == 0);
+}
+
+static bool measure(Import *import, const char *data, size_t size)
+{
+    for (size_t end = is_zero(data, size) ? 0 : size; end; end--)
+        if (data[end - 1]) {
+            import->zeros_from = import->tar_bytes + end;
+            break;
+        }
+    import->tar_bytes += size;
+
+    if (import->header_limit && import->tar_bytes > import->header_limit)
+        return fail(&import->failure, ERROR_TOO_LARGE, "an entry has over 2 MiB of headers");
+    return import->tar_bytes <= import->file_bytes + import->entries * SLACK_FOR_ENTRY + SLACK ||
+           fail(&import->failure, ERROR_TOO_LARGE,
+                "the archive holds over 16 MiB besides its files");
+}
+
 static la_ssize_t read_tar(struct archive *tar, void *context, const void **block)
 {
     Import *import = context;
     gssize size = import->failure ? -1 : gunzip_read(import->gunzip, block, &import->failure);
-    import->tar_bytes += (uint64_t)MAX(size, 0);
-    if (size <= 0 ||
-        import->tar_bytes <= import->file_bytes + import->entries * SLACK_FOR_ENTRY + SLACK)
-        return size;
-
-    fail(&import->failure, ERROR_TOO_LARGE, "the archive holds over 16 MiB besides its files");
-    return -1;
+    return size <= 0 || measure(import, *block, (size_t)size) ? size : -1;
 }
 
 /* Keeps the cause, if it lay beneath libarchive. */
@@ -84,15 +106,18 @@ static bool send_batch(Import *import, size_t at_least, GError **error)
 
 static bool is_hole(const Block *block)
 {
-    const char *data = block->data;
-    return !block->size ||
-           (block->size >= 4 * KIB && !data[0] && memcmp(data, data + 1, block->size - 1) == 0);
+    return !block->size || (block->size >= 4 * KIB && is_zero(block->data, block->size));
 }
 
-static bool send_contents(Import *import, Block block)
+static bool send_contents(Import *import, const Entry *entry, Block block)
 {
-    while (block.data) {
+    for (uint64_t end = 0, size = entry->header.size; block.data;) {
         FileChunk chunk = { (uint64_t)block.offset, block.size };
+        if (chunk.size && (chunk.offset < end || chunk.offset + chunk.size > size))
+            return fail(&import->failure, ERROR_INVALID_REQUEST,
+                        "the archive is damaged: the parts of '%.200s' do not fit", entry->name);
+        end = chunk.size ? chunk.offset + chunk.size : end;
+
         if (!is_hole(&block)) {
             g_string_append_len(import->batch, (const char *)&chunk, sizeof chunk);
             g_string_append_len(import->batch, block.data, (gssize)block.size);
@@ -106,12 +131,13 @@ static bool send_contents(Import *import, Block block)
 
 static bool take_manifest(Import *import, uint64_t size)
 {
-    if (size > MANIFEST_MAX_BYTES)
-        return fail(&import->failure, ERROR_TOO_LARGE, MANIFEST_NAME " is larger than 8 MiB");
-
+    size = MIN(size, MANIFEST_MAX_BYTES + 1);
     g_autofree char *text = g_malloc0(size + 1);
     if (archive_read_data(import->tar, text, size) < 0)
         return fail_tar(import);
+    if (!manifest_check_size(text, size, &import->failure))
+        return false;
+
     json_decref(import->manifest);
     import->manifest = manifest_parse(text, size);
     return true;
@@ -122,6 +148,11 @@ static bool is_unwanted(const char *path, const Block *start)
     for (const char *const *identity = identity_paths; *identity; identity++)
         if (g_str_equal(path, *identity + 1))
             return true;
+
+    /* That is where the guest unpacks this archive, and any other on its way in. */
+    if (g_str_equal(path, &IMPORTS_DIRECTORY[1]) ||
+        g_str_has_prefix(path, &(IMPORTS_DIRECTORY "/")[1]))
+        return true;
 
     size_t magic_size = sizeof APPLE_DOUBLE_MAGIC - 1;
     return !*path || lifo_owns_file(path, start->data, start->size) ||
@@ -175,6 +206,10 @@ static bool take_entry(Import *import, struct archive_entry *header)
     if (S_ISREG(mode) && *given != '/' && g_str_equal(entry.name, MANIFEST_NAME))
         return take_manifest(import, entry.header.size);
 
+    /* GNU tar writes a file that it is given twice as a link to itself. */
+    if (entry.header.kind == ENTRY_HARD_LINK && g_str_equal(entry.name, entry.target))
+        return true;
+
     Block start = { NULL, 0, 0 };
     if (S_ISREG(mode) && !read_block(import, &start))
         return false;
@@ -182,7 +217,7 @@ static bool take_entry(Import *import, struct archive_entry *header)
         return true;
 
     entry_append(import->batch, entry.header, entry.name, entry.target);
-    return (!S_ISREG(mode) || send_contents(import, start)) &&
+    return (!S_ISREG(mode) || send_contents(import, &entry, start)) &&
            send_batch(import, BATCH_BYTES, &import->failure);
 }
 
@@ -195,25 +230,42 @@ static bool take_entries(Import *import)
     for (;;) {
         /* It warns of each pax name that is not ASCII, and then gives us its bytes, as we want. */
         struct archive_entry *header;
+        import->header_limit = import->tar_bytes + MAX_HEADER_BYTES;
         int result = archive_read_next_header(import->tar, &header);
+        import->header_limit = 0;
         if (result == ARCHIVE_EOF)
             return true;
         if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
             return fail_tar(import);
         if (!take_entry(import, header))
             return false;
+        if (archive_read_data_skip(import->tar) != ARCHIVE_OK)
+            return fail_tar(import);
     }
+}
+
+/* libarchive is content with a tar that stops between entries, and never looks past an empty
+ * record. Either would lose files. The checksum, too, comes behind the tar's own end. */
+static void check_end(Import *import)
+{
+    uint64_t end = (uint64_t)archive_read_header_position(import->tar);
+    for (const void *rest; read_tar(import->tar, import, &rest) > 0;)
+        continue;
+
+    if (import->failure)
+        return;
+    if (import->tar_bytes < end + RECORD_BYTES)
+        fail(&import->failure, ERROR_INVALID_REQUEST, "the archive is cut short");
+    else if (import->zeros_from > end)
+        fail(&import->failure, ERROR_INVALID_REQUEST,
+             "the archive is damaged: data follows its end");
 }
 
 static gpointer run(gpointer data)
 {
     Import *import = data;
-
-    /* The checksum comes behind the tar's own end. */
-    const void *rest;
     if (take_entries(import))
-        while (read_tar(import->tar, import, &rest) > 0)
-            continue;
+        check_end(import);
     shutdown(import->sockets[0], SHUT_RDWR);
     return NULL;
 }

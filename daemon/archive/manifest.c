@@ -37,9 +37,27 @@ json_t *manifest_new(const char *directory, char *const *environment, const char
                      "cwd", directory, "env", variables, "image", image);
 }
 
+bool manifest_check_size(const char *text, size_t size, GError **error)
+{
+    size_t values = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < size; i++)
+        if (text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            quoted = !quoted;
+        else
+            values += !quoted && (text[i] == ',' || text[i] == '[' || text[i] == '{');
+
+    return (size <= MANIFEST_MAX_BYTES && values <= MANIFEST_MAX_VALUES) ||
+           fail(error, ERROR_TOO_LARGE, MANIFEST_NAME " is larger than 8 MiB or %d values",
+                MANIFEST_MAX_VALUES);
+}
+
 json_t *manifest_parse(const char *text, size_t size)
 {
-    size_t skipped = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    size_t skipped = size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
     json_auto_t *manifest = json_loadb(text + skipped, size - skipped, 0, NULL);
     return json_is_object(manifest) ? json_incref(manifest) : NULL;
 }

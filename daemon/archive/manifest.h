@@ -8,8 +8,12 @@
 
 #define MANIFEST_NAME "lifo-snapshot.json"
 #define MANIFEST_MAX_BYTES (UINT32_C(8) * 1024 * 1024)
+#define MANIFEST_MAX_VALUES 100000
 
 json_t *manifest_new(const char *directory, char *const *environment, const char *image);
+
+/* Bytes alone are no bound on memory: a parsed value can take 80 times the room of its text. */
+bool manifest_check_size(const char *text, size_t size, GError **error);
 
 /* NULL unless the text is a JSON object. */
 json_t *manifest_parse(const char *text, size_t size);
