@@ -5,7 +5,8 @@
 #include "daemon/vm/spares.h"
 #include "db/images.h"
 
-/* A sandbox that has a VM, or that someone is waiting for. Guarded by the service's lock. */
+/* A sandbox that has a VM or an untrue record, or that someone is waiting for. Guarded by the
+ * service's lock. */
 typedef struct {
     char *id;
     GCond turn_changed;
@@ -13,6 +14,8 @@ typedef struct {
     guint64 current_turn;
     Vm *vm; /* changes only under both the lease and the lock */
     uint64_t private_bytes;
+    char *loss;     /* why the VM went, until that is recorded; guarded by the lease */
+    bool unsettled; /* the last lease could not save the true status */
     bool being_tended;
 } Seat;
 
@@ -52,7 +55,6 @@ typedef struct {
     Service *service;
     Seat *seat;
     Sandbox *sandbox; /* the holder's to edit and save */
-    char *loss;       /* why the VM went */
 } Lease;
 
 #define RUNNING_OR_STOPPED (STATUS_BIT(STATUS_RUNNING) | STATUS_BIT(STATUS_STOPPED))

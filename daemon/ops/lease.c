@@ -57,7 +57,7 @@ Vm *lease_swap_vm(Lease *lease, Vm *vm)
 void lease_lose_vm(Lease *lease, const char *why)
 {
     g_warning("%s: %s", lease->seat->id, why);
-    record_set_text(&lease->loss, why);
+    record_set_text(&lease->seat->loss, why);
     Vm *vm = lease_swap_vm(lease, NULL);
     if (vm)
         vm_kill(vm);
@@ -92,29 +92,33 @@ static bool settle(Lease *lease, GError **error)
     Status status = lease_vm(lease) ? STATUS_RUNNING : sandbox->vm ? STATUS_ERROR : STATUS_STOPPED;
     if (status == sandbox->status)
         return true;
-    if (status == STATUS_ERROR && (lease->loss || !sandbox->reason))
-        record_set_text(&sandbox->reason, lease->loss ? lease->loss : "the VM ended");
+    const char *loss = lease->seat->loss;
+    if (status == STATUS_ERROR && (loss || !sandbox->reason))
+        record_set_text(&sandbox->reason, loss ? loss : "the VM ended");
     record_set_text(&sandbox->restoring_id, NULL);
     return lease_save(lease, NULL, status, error);
 }
 
 void lease_release(Lease *lease)
 {
-    g_autoptr(GError) error = NULL;
-    if (!settle(lease, &error) && error->code != ERROR_NOT_FOUND)
-        error_log(&error, lease->seat->id);
-
     Service *service = lease->service;
     Seat *seat = lease->seat;
+    g_autoptr(GError) error = NULL;
+    bool settled = settle(lease, &error) || error->code == ERROR_NOT_FOUND;
+    if (settled)
+        g_clear_pointer(&seat->loss, g_free);
+    else if (!seat->unsettled)
+        error_log(&error, seat->id);
+
     g_clear_pointer(&lease->sandbox, sandbox_free);
-    g_free(lease->loss);
     g_free(lease);
     spares_note_busy(service->spares, false);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
     if (--service->leases == 0 && service->closing)
         g_cond_broadcast(&service->changed);
-    if (++seat->current_turn != seat->next_turn || seat->vm) {
+    seat->unsettled = !settled;
+    if (++seat->current_turn != seat->next_turn || seat->vm || seat->unsettled) {
         g_cond_broadcast(&seat->turn_changed);
         return;
     }

@@ -13,9 +13,14 @@ static bool rewind_in_place(Lease *lease, Checkpoint *target, GError **error)
     Vm *vm = lease_vm(lease);
     if (!vm_rewind(vm, target, error))
         return false;
+
+    uint64_t first_layer = lease->sandbox->first_layer;
     record_set_machine(lease->sandbox, target, vm);
-    if (!lease_save(lease, NULL, STATUS_RUNNING, error))
+    if (!lease_save(lease, NULL, STATUS_RUNNING, error)) {
+        /* The VM that replaces this one must find all of its layers, to remove them. */
+        lease->sandbox->first_layer = first_layer;
         return false;
+    }
     vm_commit_rewind(vm, target);
     return vm_run(vm, lease->sandbox->id, error) && vm_await_guest(vm, error);
 }

@@ -3,6 +3,7 @@
 #include "daemon/util/files.h"
 
 #define TICK (250 * G_TIME_SPAN_MILLISECOND)
+#define RETRY_DELAY (2 * G_TIME_SPAN_SECOND)
 #define EXPIRY_INTERVAL (60 * G_TIME_SPAN_SECOND)
 #define COLLECTION_INTERVAL (1 * G_TIME_SPAN_SECOND)
 
@@ -20,12 +21,60 @@ static bool rest(Service *service, GTimeSpan time)
     return !service->closing;
 }
 
+/* With the lock held. Gives the seat that uses the most memory, if the host is short of it. */
+static Seat *find_memory_hog(Service *service)
+{
+    uint64_t used = 0;
+    Seat *largest = NULL;
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, service->seats);
+    for (Seat *seat; g_hash_table_iter_next(&iter, NULL, (gpointer *)&seat);) {
+        used += seat->private_bytes;
+        if (seat->vm && (!largest || seat->private_bytes > largest->private_bytes))
+            largest = seat;
+    }
+
+    const Config *config = service->config;
+    bool is_short =
+        used > config->memory_limit_mb * MIB ||
+        proc_read_bytes("/proc/meminfo", "MemAvailable:") < config->memory_reserve_mb * MIB;
+    return is_short ? largest : NULL;
+}
+
+/* What held the lease before may have been a restore or a delete, which ended the shortage. */
+static bool stop_if_still_hog(Lease *lease, GError **error)
+{
+    uint64_t private_bytes = vm_private_bytes(lease_vm(lease));
+    g_mutex_lock(&lease->service->lock);
+    lease->seat->private_bytes = private_bytes;
+    bool is_hog = find_memory_hog(lease->service) == lease->seat;
+    g_mutex_unlock(&lease->service->lock);
+    if (!is_hog)
+        return true;
+
+    if (!stop_leased(lease, NULL, PRESSURE_REASON, error))
+        return false;
+    g_warning("%s: " PRESSURE_REASON, lease->seat->id);
+    return true;
+}
+
 typedef struct {
     char *id;
     bool relieves;
 } Visit;
 
-/* Taking the lease is itself what records a death. */
+/* Taking the lease is itself what records a death, or any other true status. */
+static bool pay_visit(Service *service, const Visit *visit, GError **error)
+{
+    g_autoptr(Lease) lease = lease_acquire(service, NULL, visit->id, ANY_STATUS, NULL);
+    Vm *vm = lease ? lease_vm(lease) : NULL;
+    if (!vm)
+        return lease != NULL;
+    if (visit->relieves)
+        return stop_if_still_hog(lease, error);
+    return !vm_waits_for_disk(vm) || vm_go_on(vm, error);
+}
+
 static void tend(gpointer data, gpointer context)
 {
     g_autofree Visit *visit = data;
@@ -33,19 +82,15 @@ static void tend(gpointer data, gpointer context)
     Service *service = context;
 
     g_autoptr(GError) error = NULL;
-    g_autoptr(Lease) lease = lease_acquire(service, NULL, id, ANY_STATUS, NULL);
-    Vm *vm = lease ? lease_vm(lease) : NULL;
-    if (vm && visit->relieves) {
-        g_warning("%s: " PRESSURE_REASON, id);
-        stop_leased(lease, NULL, PRESSURE_REASON, &error);
-    } else if (vm && vm_waits_for_disk(vm)) {
-        vm_go_on(vm, &error);
-    }
+    bool succeeded = pay_visit(service, visit, &error);
     error_log(&error, id);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
-    if (lease)
-        lease->seat->being_tended = false;
+    if (!succeeded)
+        rest(service, RETRY_DELAY);
+    Seat *seat = g_hash_table_lookup(service->seats, id);
+    if (seat)
+        seat->being_tended = false;
     if (visit->relieves)
         service->relieving = false;
 }
@@ -58,32 +103,30 @@ static void send_tender(Service *service, Seat *seat, bool relieves)
     g_thread_pool_push(service->tenders, g_memdup2(&visit, sizeof visit), NULL);
 }
 
-static bool memory_is_short(const Config *config, uint64_t used)
+static bool needs_tending(Service *service, const Seat *seat)
 {
-    return used > config->memory_limit_mb * MIB ||
-           proc_read_bytes("/proc/meminfo", "MemAvailable:") < config->memory_reserve_mb * MIB;
+    return seat->unsettled ||
+           (seat->vm &&
+            (vm_cause_of_death(seat->vm) ||
+             (vm_waits_for_disk(seat->vm) && store_check_room(service->store, 0, NULL))));
 }
 
 static void inspect_vms(Service *service)
 {
-    uint64_t used = 0;
-    Seat *largest = NULL;
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, service->seats);
     for (Seat *seat; g_hash_table_iter_next(&iter, NULL, (gpointer *)&seat);) {
-        if (!seat->vm)
-            continue;
-        vm_kill_if_stuck(seat->vm);
-        used += seat->private_bytes = vm_private_bytes(seat->vm);
-        if (!largest || seat->private_bytes > largest->private_bytes)
-            largest = seat;
-        if (!seat->being_tended &&
-            (vm_cause_of_death(seat->vm) ||
-             (vm_waits_for_disk(seat->vm) && store_check_room(service->store, 0, NULL))))
+        if (seat->vm) {
+            vm_kill_if_stuck(seat->vm);
+            seat->private_bytes = vm_private_bytes(seat->vm);
+        }
+        if (!seat->being_tended && needs_tending(service, seat))
             send_tender(service, seat, false);
     }
-    if (largest && !service->relieving && memory_is_short(service->config, used))
-        send_tender(service, largest, true);
+
+    Seat *hog = service->relieving ? NULL : find_memory_hog(service);
+    if (hog)
+        send_tender(service, hog, true);
 }
 
 static gpointer watch(gpointer data)
