@@ -14,7 +14,8 @@
 
 #define FREEZE_TIMEOUT (1 * G_TIME_SPAN_SECOND)
 
-/* After a slower answer, the time that the guest was given is out of date. */
+/* After a slower answer, the time that the guest was given is out of date, and it gets the time
+ * again ahead of any command. */
 #define PROMPT_ANSWER (100 * G_TIME_SPAN_MILLISECOND)
 
 Channel *channel_new(const char *socket_path)
@@ -49,20 +50,25 @@ Buffer *channel_queue(Channel *channel)
     return channel->holding ? &channel->held : &channel->output;
 }
 
-/* A guest that did not confirm the freeze gets no more bytes until the thaw. */
-static bool may_write(const Channel *channel)
+static Buffer *next_to_write(Channel *channel)
 {
-    return channel->output.size && !(channel->holding && channel->frozen);
+    return channel->greeting.size || !channel->is_ready ? &channel->greeting : &channel->output;
+}
+
+/* A guest that did not confirm the freeze gets no more bytes until the thaw. */
+static bool may_write(Channel *channel)
+{
+    return next_to_write(channel)->size && !(channel->holding && channel->frozen);
 }
 
 static void write_output(Channel *channel)
 {
     if (!may_write(channel))
         return;
-    ssize_t sent =
-        send(channel->socket, buffer_data(&channel->output), channel->output.size, MSG_NOSIGNAL);
+    Buffer *next = next_to_write(channel);
+    ssize_t sent = send(channel->socket, buffer_data(next), next->size, MSG_NOSIGNAL);
     if (sent > 0)
-        buffer_consume(&channel->output, (size_t)sent);
+        buffer_consume(next, (size_t)sent);
 }
 
 void channel_flush(Channel *channel)
@@ -79,20 +85,27 @@ void channel_send(Channel *channel, FrameType type, uint32_t stream, const void 
     channel_flush(channel);
 }
 
-static void send_time(Channel *channel)
+static void append_time(Buffer *queue)
 {
-    channel_send(channel, FRAME_THAW, 0, &(int64_t){ g_get_real_time() }, sizeof(int64_t));
+    frame_append(queue, FRAME_THAW, 0, &(int64_t){ g_get_real_time() }, sizeof(int64_t));
+}
+
+static void drop_unsent(Channel *channel)
+{
+    buffer_clear(&channel->greeting);
+    buffer_clear(&channel->output);
+    buffer_clear(&channel->held);
 }
 
 static void start_conversation(Channel *channel)
 {
-    buffer_clear(&channel->output);
-    buffer_clear(&channel->held);
+    drop_unsent(channel);
     channel->is_ready = false;
     channel->sync.time_us = g_get_real_time();
     random_fill(&channel->sync.nonce, sizeof channel->sync.nonce);
     random_fill(channel->sync.entropy, sizeof channel->sync.entropy);
-    channel_send(channel, FRAME_SYNC, 0, &channel->sync, sizeof channel->sync);
+    frame_append(&channel->greeting, FRAME_SYNC, 0, &channel->sync, sizeof channel->sync);
+    channel_flush(channel);
 }
 
 static void receive(Channel *channel, const Frame *frame)
@@ -105,7 +118,7 @@ static void receive(Channel *channel, const Frame *frame)
                             frame_unpack(frame, &channel->ready, sizeof channel->ready) &&
                             channel->ready.nonce == channel->sync.nonce;
         if (channel->is_ready && g_get_real_time() - channel->sync.time_us > PROMPT_ANSWER)
-            send_time(channel);
+            append_time(&channel->greeting);
         g_cond_broadcast(&channel->changed);
     } else if (frame->type == FRAME_FROZEN) {
         channel->frozen |= frame->stream == channel->last_freeze;
@@ -201,8 +214,7 @@ void channel_disconnect(Channel *channel, ErrorCode code, const char *why)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&channel->lock);
     fd_close(&channel->socket);
     fd_close(&channel->wake);
-    buffer_clear(&channel->output);
-    buffer_clear(&channel->held);
+    drop_unsent(channel);
 }
 
 bool channel_freeze(Channel *channel)
@@ -220,7 +232,7 @@ void channel_thaw(Channel *channel)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&channel->lock);
     channel->holding = false;
-    send_time(channel);
+    append_time(&channel->output);
     buffer_append(&channel->output, buffer_data(&channel->held), channel->held.size);
     buffer_clear(&channel->held);
     channel_flush(channel);

@@ -13,6 +13,7 @@ struct Channel {
     GCond changed;
     int socket;
     bool connected;
+    Buffer greeting; /* goes first; `output` waits until the guest has answered it */
     Buffer output;
     Buffer held; /* what was sent during a freeze */
     bool holding;

@@ -78,18 +78,34 @@ bool layers_apply(const Hypervisor *hypervisor, const VmRecord *record, uint64_t
     return true;
 }
 
-static void remove_file(gpointer path)
+static void remove_file(char *path)
 {
     tree_remove(path);
     g_free(path);
 }
 
+typedef struct {
+    Hypervisor *hypervisor;
+    VmRecord record;
+    uint64_t end;
+} Removal;
+
+static void remove_now(gpointer data)
+{
+    g_autofree Removal *removal = data;
+    for (uint64_t number = removal->record.first_layer; number < removal->end; number++) {
+        remove_file(layer_path(removal->hypervisor, &removal->record, number, "pages"));
+        remove_file(layer_path(removal->hypervisor, &removal->record, number, "log"));
+    }
+    /* Collection passes over a pack for as long as it is also a layer. */
+    store_note_garbage(removal->hypervisor->store);
+}
+
 void layers_remove(Hypervisor *hypervisor, const VmRecord *record, uint64_t end)
 {
-    for (uint64_t number = record->first_layer; number < end; number++) {
-        hypervisor_defer(hypervisor, remove_file, layer_path(hypervisor, record, number, "pages"));
-        hypervisor_defer(hypervisor, remove_file, layer_path(hypervisor, record, number, "log"));
-    }
+    Removal removal = { hypervisor, *record, end };
+    if (record->first_layer < end)
+        hypervisor_defer(hypervisor, remove_now, g_memdup2(&removal, sizeof removal));
 }
 
 void vm_remove_layers(Hypervisor *hypervisor, const VmRecord *dead)
