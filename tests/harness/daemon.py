@@ -1,5 +1,6 @@
 """Runs a real cairnd on a state directory of its own."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -102,7 +103,7 @@ class Daemon:
         self.fault_file.unlink(missing_ok=True)
         return happened
 
-    def vm_processes(self):
+    def vm_processes(self, program="qemu-system|nbdkit"):
         """The QEMU and nbdkit processes that this daemon started, as {pid: arguments}."""
         found = {}
         for path in Path("/proc").glob("[0-9]*/cmdline"):
@@ -110,11 +111,19 @@ class Daemon:
                 arguments = path.read_text(errors="replace").split("\0")
             except OSError:
                 continue
-            if re.search("qemu-system|nbdkit", arguments[0]) and any(
+            if re.search(program, arguments[0]) and any(
                 f"{self.runtime}/" in argument for argument in arguments
             ):
                 found[int(path.parent.name)] = arguments
         return found
+
+    def kill_vms(self, **which):
+        for pid in self.vm_processes(**which):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    def packs(self):
+        return set(os.listdir(self.state / "store/packs"))
 
     def stored_bytes(self):
         """The space that the store and the disk layers take."""
@@ -136,8 +145,7 @@ class Daemon:
         finally:
             if self.process:
                 self.kill()
-            for pid in self.vm_processes():
-                os.kill(pid, signal.SIGKILL)
+            self.kill_vms()
             self.api.http.close()
             shutil.rmtree(self.runtime, ignore_errors=True)
             shutil.rmtree(self.scratch)

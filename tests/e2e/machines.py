@@ -1,0 +1,89 @@
+"""Puts known state into guests, reads it back, and looks for what a daemon left lying about."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import ApiError, wait_for
+
+RAM = "/dev/shm/ram"
+DISK = "/workspace/disk"
+DROP_CACHES = "sync; echo 3 >/proc/sys/vm/drop_caches"
+CHECK = f"load check {RAM}; load check {DISK}"
+FORGET_DISK = f"dd if={DISK} iflag=nocache count=0 status=none"
+
+
+def fill(box, mib=4):
+    """Gives the guest a file in RAM and one on disk. Gives their digests, as `change` does."""
+    box.install_load()
+    return box.sh(f"load fill {RAM} {mib} 0; load fill {DISK} {mib} 0; sync; {CHECK}")
+
+
+def change(box, seed, mib=2):
+    """The default is enough for a snapshot to take the disk's layer over rather than copy it."""
+    return box.sh(f"load scatter {RAM} {mib} {seed}; load change {DISK} {mib} {seed}; {CHECK}")
+
+
+def contents(box):
+    """The digests of both files, the second read from the disk itself."""
+    return box.sh(f"{FORGET_DISK}; {CHECK}")
+
+
+def in_background(box, script):
+    """Gives the process id."""
+    return box.sh('setsid bash -c "$SCRIPT" >/dev/null 2>&1 & echo $!', env=[f"SCRIPT={script}"])
+
+
+def await_file(box, path):
+    box.sh(f"until [ -s {path} ]; do sleep 0.05; done", timeout_ms=60_000)
+
+
+def install_fsck(box):
+    """The image has no e2fsck, but comes from the same Debian release as the host's."""
+    program = shutil.which("e2fsck", path="/usr/sbin:/sbin")
+    needed = subprocess.run(["ldd", program], capture_output=True, text=True, check=True).stdout
+    for path in [program, *re.findall(r"/\S+/lib(?:ext2fs|e2p|com_err)\S+", needed)]:
+        box.copy_in(path, f"/opt/fsck/{Path(path).name}")
+
+
+def assert_filesystem_is_clean(box):
+    """Unless told that it is read-only, e2fsck finds out by writing to the frozen filesystem."""
+    box.sh(
+        f"{DROP_CACHES}; fsfreeze --freeze /; trap 'fsfreeze --unfreeze /' EXIT;"
+        "EXT2FS_PRETEND_RO_MOUNT=1 LD_LIBRARY_PATH=/opt/fsck /opt/fsck/e2fsck -fn /dev/vda"
+    )
+
+
+def refusal(call, *arguments, **options):
+    with pytest.raises(ApiError) as raised:
+        call(*arguments, **options)
+    return raised.value
+
+
+def await_status(box, status):
+    """Gives the reason for it."""
+    wait_for(lambda: box.record()["status"] == status, f"the sandbox to be {status}")
+    return box.record()["status_reason"]
+
+
+def assert_nothing_strays(daemon, spares=0):
+    """Each running sandbox and each spare has two processes and a directory, and no more exist."""
+    statuses = [record["status"] for record in daemon.api.sandboxes()]
+    assert set(statuses) <= {"running", "stopped", "error"}
+    vms = statuses.count("running") + spares
+    disks = statuses.count("running") + statuses.count("error")
+
+    def tidy():
+        layers = {path.name.split(".")[0] for path in daemon.state.glob("layers/*")}
+        directories = list(daemon.runtime.glob("*/vm/*"))
+        return (len(daemon.vm_processes()), len(directories), len(layers)) == (2 * vms, vms, disks)
+
+    wait_for(tidy, "stray processes and files to go")
+
+
+def assert_store_empties(daemon, packs_at_first):
+    daemon.api.delete_sandboxes()
+    assert_nothing_strays(daemon, daemon.settings["spares"])
+    wait_for(lambda: daemon.packs() <= packs_at_first, "every new pack to be collected")
