@@ -1,0 +1,316 @@
+"""Failures at every step, races, full disks, and snapshots that cannot be loaded."""
+
+import contextlib
+import itertools
+import json
+import os
+import socket
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from e2e.machines import (
+    CHECK,
+    DISK,
+    assert_nothing_strays,
+    assert_store_empties,
+    change,
+    contents,
+    fill,
+    refusal,
+)
+from harness import ApiError, Box, Daemon, wait_for
+
+
+class Sweep:
+    """Each operation is a method that gets ready for one try, makes it, and checks the outcome."""
+
+    def __init__(self, daemon, action):
+        self.daemon, self.action = daemon, action
+        self.box = daemon.api.create()
+        self.holds = self.first_holds = fill(self.box, 2)
+        self.first = self.box.snapshot()
+        self.snapshots = {self.first["id"]: self.holds}
+        self.step = 0
+        self.met_fault = True
+
+    def attempt(self, operation, *arguments):
+        """Gives whether the call succeeded, or None if the daemon died before it could say."""
+        self.daemon.arm_fault(self.step, self.action)
+        try:
+            operation(*arguments)
+            return True
+        except ApiError as error:
+            assert "fault at" in error.message
+            return False
+        except httpx.TransportError:
+            assert self.daemon.process.wait(timeout=60) == -9
+            self.daemon.start()
+            return None
+        finally:
+            self.met_fault = self.daemon.disarm_fault()
+
+    def status(self):
+        return self.box.record()["status"]
+
+    def snapshot(self):
+        succeeded = self.attempt(self.box.snapshot)
+        new = {record["id"] for record in self.box.snapshots()} - self.snapshots.keys()
+        assert len(new) in ({0, 1} if succeeded is None else {succeeded})
+        self.snapshots.update(dict.fromkeys(new, self.holds))
+
+    def restore(self):
+        succeeded = self.attempt(self.box.restore, self.first)
+        if succeeded or succeeded is None and contents(self.box) != self.holds:
+            self.holds = self.first_holds
+
+    def stop(self):
+        succeeded = self.attempt(self.box.stop)
+        assert succeeded in (None, self.status() == "stopped")
+        assert_nothing_strays(self.daemon)
+        if self.status() == "stopped":
+            self.box.start()
+
+    def start(self):
+        """A start that fails must leave the sandbox fit for the next try."""
+        if self.status() == "running":
+            self.box.stop()
+        succeeded = self.attempt(self.box.start)
+        assert succeeded in (None, self.status() == "running")
+
+    def fork(self):
+        succeeded = self.attempt(self.box.forks, 2)
+        children = self.daemon.api.sandboxes()[1:]
+        assert len(children) in ({0, 2} if succeeded is None else {2 * succeeded})
+        for record in children:
+            child = Box(self.daemon.api, record["id"])
+            assert contents(child) == self.holds
+            child.delete()
+
+    def run(self, name):
+        while self.met_fault:
+            self.step += 1
+            # A failed capture of new disk writes adds a fault point to the next, so with a change
+            # before every try the sweep would never catch up.
+            if self.status() == "running" and (name == "restore" or self.step % 4 == 1):
+                self.holds = change(self.box, self.step, 1)
+            getattr(self, name)()
+            assert_nothing_strays(self.daemon)
+            if name != "start" or self.status() == "running":
+                assert contents(self.box) == self.holds
+        assert self.step > 4
+
+        # Only a new snapshot shows that what the failures left of the base was sound.
+        self.snapshots[self.box.snapshot()["id"]] = self.holds
+        wait_for(lambda: len(list(self.daemon.state.glob("layers/*"))) == 2, "old layers to go")
+        for record in self.box.snapshots():
+            self.box.restore(record)
+            assert contents(self.box) == self.snapshots.pop(record["id"])
+        assert not self.snapshots
+
+
+@pytest.mark.parametrize("action", ["eio", "kill"])
+@pytest.mark.parametrize("operation", ["snapshot", "restore", "stop", "start", "fork"])
+def test_a_fault_at_any_step_loses_and_leaks_nothing(start_daemon, operation, action):
+    daemon = start_daemon()
+    packs = daemon.packs()
+    Sweep(daemon, action).run(operation)
+    assert_store_empties(daemon, packs)
+
+
+def test_a_client_that_hangs_up_leaves_a_whole_snapshot_or_none(api, box):
+    holds = fill(box)
+    body = json.dumps({"sandbox_id": box.id})
+    request = (
+        f"POST /v1/snapshots HTTP/1.1\r\nHost: {api.http.base_url.netloc.decode()}\r\n"
+        f"Authorization: Bearer {api.key}\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    ).encode()
+    for sent, patience in (request[:-5], 0.01), (request, 0.001), (request, 0.02), (request, 0.1):
+        with socket.create_connection(("127.0.0.1", api.http.base_url.port)) as client:
+            client.sendall(sent)
+            client.settimeout(patience)
+            with contextlib.suppress(TimeoutError):
+                client.recv(1)
+        assert contents(box) == holds
+
+    snapshots = wait_for(box.snapshots, "a snapshot that no one waited for")
+    assert len(snapshots) <= 3
+    for snapshot in snapshots:
+        box.restore(snapshot)
+        assert contents(box) == holds
+
+
+# Each with the rivals that may make it fail.
+RACERS = {
+    "exec": (lambda box, _: box.sh(CHECK), {"restore", "stop", "start", "delete"}),
+    "snapshot": (lambda box, _: box.snapshot(), {"delete"}),
+    "restore": (Box.restore, {"forget", "delete"}),
+    "forget": (lambda box, snapshot: box.api.delete_snapshot(snapshot), {"forget", "delete"}),
+    "fork": (lambda box, _: box.fork(), {"delete"}),
+    "stop": (lambda box, _: box.stop(), {"stop", "start", "delete"}),
+    "start": (lambda box, _: box.start(), {"stop", "start", "delete"}),
+    "delete": (lambda box, _: box.delete(), {"delete"}),
+}
+
+
+def race(box, snapshot, pair):
+    barrier = threading.Barrier(2)
+
+    def run(name, rival):
+        operation, spoilers = RACERS[name]
+        barrier.wait()
+        try:
+            operation(box, snapshot)
+            return True
+        except ApiError as error:
+            assert rival in spoilers and error.code in ("invalid_state", "not_found"), pair
+            return False
+
+    with ThreadPoolExecutor() as pool:
+        outcomes = list(pool.map(run, pair, reversed(pair)))
+    assert any(outcomes), pair
+    if pair[0] == pair[1] and pair[0] in RACERS[pair[0]][1]:
+        assert not all(outcomes), pair
+
+
+def test_every_pair_of_operations_can_race(daemon, api, box):
+    holds = fill(box, 1)
+    origin = box.snapshot()
+    box.stop()
+    racer = box.fork()
+    for pair in itertools.combinations_with_replacement(RACERS, 2):
+        snapshot = racer.snapshot()
+        if "start" in pair and racer.record()["status"] == "running":
+            racer.stop()
+        elif "start" not in pair and racer.record()["status"] == "stopped":
+            racer.start()
+        race(racer, snapshot, pair)
+
+        for record in api.sandboxes()[1:]:
+            survivor = Box(api, record["id"])
+            if record["status"] != "stopped":
+                assert contents(survivor) == holds, pair
+            if survivor.id != racer.id:
+                survivor.delete()
+        for record in racer.snapshots() if "delete" not in pair else []:
+            api.delete_snapshot(record)
+        if "delete" in pair:
+            assert racer.record()["status"] == "deleted"
+            racer = api.create(snapshot_id=origin["id"])
+    assert_nothing_strays(daemon, daemon.settings["spares"])
+
+
+def test_a_snapshot_that_this_host_cannot_load_is_refused(start_daemon):
+    daemon = start_daemon(cpu_model="Nehalem")
+    box = daemon.api.create()
+    fill(box)
+    snapshot = box.snapshot()
+    holds = change(box, 1)
+    daemon.restart(cpu_model=None)
+    processes = daemon.vm_processes()
+
+    for error in refusal(box.restore, snapshot), refusal(box.fork):
+        assert error.code == "invalid_state"
+        assert "Nehalem" in error.message
+    assert contents(box) == holds
+    assert daemon.vm_processes() == processes
+
+    on_disk = box.sh(f"load check {DISK}")
+    box.stop()
+    assert "cold" in refusal(box.start).message
+    box.start(cold=True)
+    assert box.sh(f"load check {DISK}") == on_disk
+
+
+def test_a_snapshot_that_has_rotted_is_refused(start_daemon):
+    daemon = start_daemon()
+    box = daemon.api.create()
+    holds = fill(box)
+    sound = box.snapshot()
+    packs = daemon.packs()
+    box.sh("yes 'only in the second' | head -c 1M >/dev/shm/marked")
+    rotten = box.snapshot()
+    box.restore(sound)
+
+    daemon.stop()
+    for name in daemon.packs() - packs:
+        path = daemon.state / "store/packs" / name
+        with path.open("r+b") as pack:
+            pack.write(path.read_bytes().replace(b"only in the second", b"only in the sec0nd"))
+    daemon.start()
+    processes = daemon.vm_processes()
+
+    assert refusal(box.restore, rotten).status == 500
+    assert refusal(daemon.api.create, snapshot_id=rotten["id"]).status == 500
+    assert contents(box) == holds
+    assert daemon.vm_processes() == processes
+    assert_nothing_strays(daemon)
+
+
+@pytest.fixture
+def cramped(booted_state, tmp_path):
+    """A daemon whose state is on a small filesystem, which `leave_free` fills."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can mount a filesystem")
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=768M", "cairn-test", tmp_path], check=True)
+    try:
+        subprocess.run(["cp", "--archive", "--sparse=always", booted_state, tmp_path], check=True)
+        with Daemon(tmp_path / booted_state.name, disk_reserve_mb=8) as daemon:
+            yield daemon
+    finally:
+        subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def leave_free(daemon, mib):
+    with open(daemon.state.parent / "ballast", "ab") as ballast:
+        space = os.statvfs(daemon.state)
+        size = ballast.tell() + space.f_bavail * space.f_frsize - (mib << 20)
+        ballast.truncate(min(size, ballast.tell()))
+        os.posix_fallocate(ballast.fileno(), 0, size)
+
+
+def test_a_full_disk_fails_snapshots_and_nothing_else(cramped):
+    packs = cramped.packs()
+    box = cramped.api.create()
+    fill(box, 24)
+    first = box.snapshot()
+    holds = change(box, 1, 24)
+    box.sh("sync")
+    taken = cramped.packs()
+
+    # Room to begin but not to finish, and then none at all.
+    for mib in 16, 0:
+        leave_free(cramped, mib)
+        assert refusal(box.snapshot).code == "storage_full"
+        assert refusal(box.stop).code == "storage_full"
+        assert refusal(box.forks, 2).code == "node_full"
+        assert box.sh(CHECK) == holds
+        assert box.snapshots() == [first]
+        assert_nothing_strays(cramped)
+        wait_for(lambda: cramped.packs() <= taken, "what the failures wrote to go")
+
+    cramped.restart()
+    cramped.api.delete_snapshot(first)
+    leave_free(cramped, 200)
+    second = box.snapshot()
+    change(box, 2)
+    box.restore(second)
+    assert contents(box) == holds
+
+    leave_free(cramped, 0)
+    assert_store_empties(cramped, packs)
+
+
+def test_a_guest_that_fills_the_disk_waits_for_room_and_loses_nothing(cramped):
+    box, other = cramped.api.create().install_load(), cramped.api.create().install_load()
+    other.sh(f"load fill {DISK} 64 0")
+    leave_free(cramped, 8)
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(box.sh, f"load fill {DISK} 48 1; load check {DISK}")
+        wait_for(lambda: os.statvfs(cramped.state).f_bavail < 64, "the disk to fill")
+        assert not writing.done()
+        other.delete()
+        written = writing.result()
+    assert box.sh(f"echo 3 >/proc/sys/vm/drop_caches; load check {DISK}") == written
