@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define RESERVE_BYTES (16 * MIB)
@@ -119,7 +120,10 @@ void db_make_room(Db *db)
 void db_restore_reserve(Db *db)
 {
     g_autofree char *path = reserve_path(db);
-    if (access(path, F_OK) == 0 || filesystem_free_bytes(db->directory) < 2 * RESERVE_BYTES)
+    struct stat status;
+    /* A copy of the state may have made it one hole. */
+    bool is_there = stat(path, &status) == 0 && (uint64_t)status.st_blocks * 512 >= RESERVE_BYTES;
+    if (is_there || filesystem_free_bytes(db->directory) < 2 * RESERVE_BYTES)
         return;
     auto_fd int fd = file_open(path, O_WRONLY | O_CREAT, NULL);
     if (fd >= 0 && posix_fallocate(fd, 0, RESERVE_BYTES) != 0)
