@@ -40,12 +40,6 @@ static struct winsize window_size(void)
     return window.ws_row && window.ws_col ? window : (struct winsize){ 24, 80 };
 }
 
-static void add_parameter(GString *path, const char *name, const char *value)
-{
-    g_string_append_printf(path, "&%s=", name);
-    g_string_append_uri_escaped(path, value, NULL, FALSE);
-}
-
 static WebSocket *start_command(Client *client, const Attachment *attachment, GError **error)
 {
     struct winsize window = window_size();
@@ -53,9 +47,9 @@ static WebSocket *start_command(Client *client, const Attachment *attachment, GE
     g_string_printf(path, "/v1/sandboxes/%s/attach?tty=%d&rows=%u&cols=%u", attachment->sandbox_id,
                     attachment->on_terminal, window.ws_row, window.ws_col);
     if (attachment->directory)
-        add_parameter(path, "cwd", attachment->directory);
+        query_add(path, "cwd", attachment->directory);
     for (guint i = 0; i < attachment->n_arguments; i++)
-        add_parameter(path, "argv", attachment->arguments[i]);
+        query_add(path, "argv", attachment->arguments[i]);
 
     g_autofree char *json = json_dumps(attachment->environment, JSON_COMPACT);
     g_autofree char *base64 = g_base64_encode((const guchar *)json, strlen(json));
@@ -99,7 +93,7 @@ static bool take_message(Session *session, GBytes *message, GError **error)
 
     g_autofree char *text = g_strndup(bytes + 1, size - 1);
     return bytes[0] == 'q' ? take_exit(session, text, error)
-                           : fail(error, ERROR_INTERNAL, "%s", text);
+                           : fail(error, ERROR_CUT_SHORT, "%s", text);
 }
 
 static int output_fd(const Session *session)

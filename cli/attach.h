@@ -5,6 +5,9 @@
 
 #define EXIT_SIGNALLED 128
 
+/* The daemon ended the command, as it does for a restore or a stop. */
+#define ERROR_CUT_SHORT ERROR_INVALID_STATE
+
 typedef struct {
     const char *sandbox_id;
     char *const *arguments; /* none for a login shell */

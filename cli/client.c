@@ -1,6 +1,7 @@
 #include "cli/client.h"
 
 #include "cli/progress.h"
+#include "cli/signals.h"
 #include "cli/table.h"
 #include "daemon/util/io.h"
 #include "daemon/util/random.h"
@@ -47,6 +48,12 @@ const Endpoint *client_endpoint(Client *client, GError **error)
     if (!client->endpoint && (client->endpoint = endpoint_find(client->state_dir, error)))
         client->curl = curl_easy_init();
     return client->endpoint;
+}
+
+void query_add(GString *path, const char *name, const char *value)
+{
+    g_string_append_printf(path, "&%s=", name);
+    g_string_append_uri_escaped(path, value, NULL, FALSE);
 }
 
 const char *record_text(const json_t *record, const char *field)
@@ -179,8 +186,10 @@ static void show_image_stage(const Exchange *waiting)
 static int show_progress(void *context, curl_off_t to_receive, curl_off_t received,
                          curl_off_t to_send, curl_off_t sent)
 {
-    const Exchange *exchange = context;
+    Exchange *exchange = context;
     const Request *request = exchange->request;
+    if (request->yields_to_signals && !exchange->error && signals_are_pending())
+        return !fail(&exchange->error, ERROR_INTERNAL, "interrupted");
     if (!progress_is_due())
         return 0;
 

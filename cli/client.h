@@ -15,6 +15,7 @@ typedef struct {
     const json_t *body;
     const char *doing; /* for the progress line */
     bool may_build_image;
+    bool yields_to_signals; /* a held one makes it fail; needs `doing` */
 
     /* A PUT sends this file and a GET fills it, each from its start. */
     const int *file;
@@ -35,6 +36,9 @@ CURL *client_connect(Client *client, GError **error);
 /* Both set `error` and give false. */
 bool client_fail_refused(const Client *client, long status, const GString *body, GError **error);
 bool client_fail_dropped(const Client *client, const char *consequence, GError **error);
+
+/* Adds a parameter to a path that has a query already. */
+void query_add(GString *path, const char *name, const char *value);
 
 /* Gives "" if the field is absent or not a string. */
 const char *record_text(const json_t *record, const char *field);

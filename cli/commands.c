@@ -5,6 +5,7 @@
 #define ALWAYS (TAKES(STATE_DIR) | TAKES(HELP) | TAKES(VERSION))
 #define SESSION (TAKES(CWD) | TAKES(ENV))
 #define SIZES (TAKES(VCPUS) | TAKES(RAM_MB) | TAKES(DISK_GB))
+#define RUNS_PROGRAM .program_at = 1, .passes_exit_code = true
 
 const Option options[N_OPTIONS] = {
     [OPTION_NAME] = { "name", "NAME", "Name the new sandbox: a-z, 0-9 and -" },
@@ -17,9 +18,16 @@ const Option options[N_OPTIONS] = {
     [OPTION_ENV] = { "env", "KEY=VALUE", "Set a variable in the sandbox; may be repeated" },
     [OPTION_COUNT] = { "count", "N", "Make N copies of one instant" },
     [OPTION_COLD] = { "cold", NULL, "Drop the saved RAM and boot from the disk" },
+    [OPTION_MOUNT] = { "mount", "DIR", "Show DIR at /mnt/host while attached", 'm' },
+    [OPTION_OUTPUT] = { "output", "FILE", "Where to write the archive", 'o' },
+    [OPTION_EXCLUDE] = { "exclude", "NAME", "Leave out all that is called NAME; may be repeated" },
+    [OPTION_FILES_ONLY] = { "files-only", NULL, "Leave out the manifest, with the environment" },
+    [OPTION_WHOLE_ROOT] = { "whole-root", NULL, "Include the files that are still the image's" },
+    [OPTION_KEEP] = { "keep", "NAME", "Keep all that is called NAME; may be repeated" },
+    [OPTION_DRY_RUN] = { "dry-run", NULL, "Only count what would be removed" },
     [OPTION_JSON] = { "json", NULL, "Print each result as a line of JSON" },
     [OPTION_STATE_DIR] = { "state-dir", "DIR", "Use the daemon that keeps its state in DIR" },
-    [OPTION_HELP] = { "help", NULL, "Show this help" },
+    [OPTION_HELP] = { "help", NULL, "Show this help", 'h' },
     [OPTION_VERSION] = { "version", NULL, "Print the version" },
 };
 
@@ -28,16 +36,19 @@ const Subcommand subcommands[] = {
     { "list", "", 0, 0, handle_list, TAKES(JSON),
       "List sandboxes" },
     { "create", "", 0, 0, handle_create,
-      TAKES(NAME) | SIZES | TAKES(IMAGE) | TAKES(FROM) | SESSION | TAKES(JSON),
+      TAKES(NAME) | SIZES | TAKES(IMAGE) | TAKES(FROM) | SESSION | TAKES(MOUNT) | TAKES(JSON),
       "Make a running sandbox and print its id" },
-    { "exec", "SANDBOX [--] COMMAND...", 2, MANY, handle_exec, SESSION,
-      "Run a command and pass its exit code on", .runs_program = true },
-    { "shell", "SANDBOX [[--] COMMAND...]", 1, MANY, handle_shell, SESSION,
-      "Run a shell, or a command, on a terminal", .runs_program = true },
+    { "exec", "SANDBOX [--] COMMAND...", 2, MANY, handle_exec, SESSION | TAKES(MOUNT),
+      "Run a command and pass its exit code on", RUNS_PROGRAM },
+    { "shell", "SANDBOX [[--] COMMAND...]", 1, MANY, handle_shell, SESSION | TAKES(MOUNT),
+      "Run a shell, or a command, on a terminal", RUNS_PROGRAM },
     { "try", "SANDBOX [--] COMMAND...", 2, MANY, handle_try, SESSION,
-      "Run a command, and roll the sandbox back if it fails", .runs_program = true },
+      "Run a command, and roll the sandbox back if it fails", RUNS_PROGRAM },
     { "cp", "SOURCE... DESTINATION", 2, MANY, handle_copy, 0,
       "Copy files in or out; write a sandbox's side as SANDBOX:PATH" },
+    { "prune", "SANDBOX DIRECTORY [--] COMMAND...", 3, MANY, handle_prune,
+      SESSION | TAKES(KEEP) | TAKES(DRY_RUN) | TAKES(JSON),
+      "Remove the files under a directory that a command does not read", .program_at = 2 },
     { "fork", "SANDBOX", 1, 1, handle_fork, TAKES(NAME) | TAKES(COUNT) | TAKES(JSON),
       "Make running copies of a sandbox and print their ids" },
     { "stop", "SANDBOX...", 1, MANY, handle_stop, TAKES(JSON),
@@ -51,8 +62,12 @@ const Subcommand subcommands[] = {
       "Save a sandbox's disk and RAM, and print the snapshot's id" },
     { "snapshot list", "[SANDBOX]", 0, 1, handle_snapshot_list, TAKES(JSON),
       "List snapshots, newest first" },
-    { "snapshot restore", "[SANDBOX] SNAPSHOT", 1, 2, handle_snapshot_restore, TAKES(JSON),
-      "Roll a sandbox back to a snapshot" },
+    { "snapshot save", "SANDBOX|SNAPSHOT", 1, 1, handle_snapshot_save,
+      TAKES(OUTPUT) | TAKES(EXCLUDE) | TAKES(FILES_ONLY) | TAKES(WHOLE_ROOT),
+      "Write the files and session to a .tar.gz, and print its path" },
+    { "snapshot restore", "[SANDBOX] SNAPSHOT|FILE", 1, 2, handle_snapshot_restore,
+      TAKES(NAME) | SIZES | TAKES(MOUNT) | TAKES(JSON),
+      "Roll a sandbox back to a snapshot, or make a new one of a .tar.gz" },
     { "snapshot delete", "[SANDBOX] SNAPSHOT", 1, 2, handle_snapshot_delete, TAKES(JSON),
       "Delete a snapshot" },
 

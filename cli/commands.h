@@ -14,6 +14,13 @@ typedef enum {
     OPTION_ENV,
     OPTION_COUNT,
     OPTION_COLD,
+    OPTION_MOUNT,
+    OPTION_OUTPUT,
+    OPTION_EXCLUDE,
+    OPTION_FILES_ONLY,
+    OPTION_WHOLE_ROOT,
+    OPTION_KEEP,
+    OPTION_DRY_RUN,
     OPTION_JSON,
     OPTION_STATE_DIR,
     OPTION_HELP,
@@ -25,6 +32,7 @@ typedef struct {
     const char *name;
     const char *label; /* of its value; NULL for a flag */
     const char *help;
+    char letter; /* its short form, if any */
 } Option;
 
 extern const Option options[N_OPTIONS];
@@ -40,7 +48,8 @@ typedef struct {
     Handler *handle;
     guint64 options; /* a bit for each, beyond those that all commands take */
     const char *summary;
-    bool runs_program; /* from its second operand on, the words are the guest's */
+    guint program_at; /* the operand from which the words are the guest's; 0 for none */
+    bool passes_exit_code;
 } Subcommand;
 
 /* Ends with one that has no name. */
@@ -53,6 +62,6 @@ bool subcommand_takes(const Subcommand *command, OptionId option);
 bool subcommand_begins_with(const Subcommand *command, const char *words);
 
 Handler handle_list, handle_create, handle_fork, handle_stop, handle_start, handle_delete;
-Handler handle_exec, handle_shell, handle_try, handle_copy, handle_doctor;
+Handler handle_exec, handle_shell, handle_try, handle_copy, handle_prune, handle_doctor;
 Handler handle_snapshot_create, handle_snapshot_list, handle_snapshot_restore;
-Handler handle_snapshot_delete;
+Handler handle_snapshot_delete, handle_snapshot_save;

@@ -24,8 +24,9 @@ _cairn_operands() {
     read -ra wanted <<<"${usage#*\[OPTION...\]}"
     case ${wanted[${#operands[@]}]-${wanted[*]: -1}} in
     SANDBOX...) _cairn_sandboxes ;;
+    'SANDBOX|SNAPSHOT') ((${#operands[@]})) || { _cairn_sandboxes && _cairn_snapshots; } ;;
     *SANDBOX*) ((${#operands[@]})) || _cairn_sandboxes ;;
-    SNAPSHOT) _cairn_snapshots "${operands[0]}" ;;
+    SNAPSHOT*) _cairn_snapshots "${operands[0]}" ;;
     esac
 }
 
@@ -43,7 +44,7 @@ _cairn() {
             [[ $option == --state-dir ]] && cairn+=("--state-dir=${word/#\~/$HOME}")
             option=
         elif [[ $word == -* ]]; then
-            [[ $help == *"  $word "[A-Z]* ]] && option=$word
+            [[ $word == -[mo] || $help == *"  $word "[A-Z]* ]] && option=$word
         elif [[ $help == *Commands:* ]]; then
             command+="$word "
             # shellcheck disable=SC2086 # one word or two
@@ -64,6 +65,9 @@ _cairn() {
         _cairn_offer < <(sed -n "s/^  $command\([a-z][a-z-]*\) .*/\1/p" <<<"$help" | uniq)
     else
         _cairn_offer < <(_cairn_operands)
+        if [[ $usage == *FILE ]] && ((!${#operands[@]})); then
+            _cairn_offer < <(compgen -f -X '!*gz' -- "$current")
+        fi
     fi
     return 0
 }

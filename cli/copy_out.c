@@ -1,54 +1,13 @@
 /* The guest chooses every name, type and link here, and may give one name twice. So each step takes
  * one checked name in a directory that is already open, and never follows a link. */
 #include "cli/copy.h"
-#include "cli/signals.h"
+#include "cli/draft.h"
 #include "daemon/util/files.h"
-#include "daemon/util/random.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-typedef struct {
-    int directory;
-    const char *name;
-    const char *shown; /* the whole path, for messages */
-} Place;
-
-/* What is being written, under a name that it loses only when it is whole. */
-static struct {
-    volatile int directory;
-    char name[32];
-} draft = { .directory = -1 };
-
-static void draft_remove(void)
-{
-    if (draft.directory >= 0)
-        unlinkat(draft.directory, draft.name, 0);
-    draft.directory = -1;
-}
-
-/* Only like replaces like, so a device, or a link such as /dev/stdout, is never lost to a file. */
-static bool draft_begin(const Place *place, mode_t type, GError **error)
-{
-    struct stat old;
-    if (fstatat(place->directory, place->name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
-        (old.st_mode & S_IFMT) != type)
-        return fail(error, ERROR_INVALID_STATE, "%s exists, and is not a %s", place->shown,
-                    type == S_IFLNK ? "link" : "regular file");
-    draft.directory = place->directory;
-    return true;
-}
-
-static bool draft_end(const Place *place, bool is_whole, GError **error)
-{
-    bool kept =
-        is_whole && (renameat(place->directory, draft.name, place->directory, place->name) == 0 ||
-                     fail_errno(error, "cannot create %s", place->shown));
-    draft_remove();
-    return kept;
-}
 
 /* Without set-user-ID and its kin, which would lend the guest's programs our user. */
 static bool set_mode(int fd, const json_t *entry, const Place *place, GError **error)
@@ -60,10 +19,9 @@ static bool set_mode(int fd, const json_t *entry, const Place *place, GError **e
 static bool write_draft(const Guest *guest, const char *source, const json_t *entry,
                         const Place *place, GError **error)
 {
-    auto_fd int fd =
-        openat(place->directory, draft.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    auto_fd int fd = draft_file(place, error);
     if (fd < 0)
-        return fail_errno(error, "cannot create %s", place->shown);
+        return false;
 
     json_auto_t *reply = guest_send(guest, (Request){ .path = "?", .file = &fd }, source, error);
     if (!reply)
@@ -71,18 +29,26 @@ static bool write_draft(const Guest *guest, const char *source, const json_t *en
     return reply && set_mode(fd, entry, place, error);
 }
 
+/* `exact_field` has the bytes in base64 if they are not UTF-8. `*size` counts any NUL in them. */
+static char *exact_text(const json_t *entry, const char *field, const char *exact_field,
+                        gsize *size)
+{
+    const char *base64 = record_text(entry, exact_field);
+    *size = json_string_length(json_object_get(entry, field));
+    g_autofree guchar *bytes = *base64 ? g_base64_decode(base64, size) : NULL;
+    return g_strndup(bytes ? (char *)bytes : record_text(entry, field), *size);
+}
+
 static bool link_draft(const json_t *entry, const Place *place, GError **error)
 {
-    return symlinkat(record_text(entry, "target"), place->directory, draft.name) == 0 ||
-           fail_errno(error, "cannot create %s", place->shown);
+    g_autofree char *target = exact_text(entry, "target", "target_base64", &(gsize){ 0 });
+    return draft_link(place, target, error);
 }
 
 static char *checked_name(const json_t *entry, const char *source, GError **error)
 {
-    const char *base64 = record_text(entry, "name_base64");
-    gsize size = json_string_length(json_object_get(entry, "name"));
-    g_autofree guchar *bytes = *base64 ? g_base64_decode(base64, &size) : NULL;
-    g_autofree char *name = g_strndup(bytes ? (char *)bytes : record_text(entry, "name"), size);
+    gsize size;
+    g_autofree char *name = exact_text(entry, "name", "name_base64", &size);
     if (size && strcspn(name, "/") == size && !g_str_equal(name, ".") && !g_str_equal(name, ".."))
         return g_steal_pointer(&name);
 
@@ -128,11 +94,9 @@ static bool fetch(const Guest *guest, const char *source, const json_t *entry, c
     if (entry_is(entry, "directory"))
         return fetch_directory(guest, source, entry, place, error);
     if (entry_is(entry, "file"))
-        return draft_begin(place, S_IFREG, error) &&
-               draft_end(place, write_draft(guest, source, entry, place, error), error);
+        return draft_end(place, write_draft(guest, source, entry, place, error), error);
     if (entry_is(entry, "symlink"))
-        return draft_begin(place, S_IFLNK, error) &&
-               draft_end(place, link_draft(entry, place, error), error);
+        return draft_end(place, link_draft(entry, place, error), error);
     copy_note_skipped(source);
     return true;
 }
@@ -154,10 +118,6 @@ static bool fetch_source(const Guest *guest, const char *source, const char *par
 
 bool copy_out(const Guest *guest, char *const *sources, const char *destination, GError **error)
 {
-    g_autofree char *draft_name = random_name(".cairn-", 16);
-    g_strlcpy(draft.name, draft_name, sizeof draft.name);
-    signals_before_ending(draft_remove);
-
     bool goes_inside = sources[1] || g_str_has_suffix(destination, "/") ||
                        g_file_test(destination, G_FILE_TEST_IS_DIR);
     g_autofree char *parent = goes_inside ? g_strdup(destination) : g_path_get_dirname(destination);

@@ -1,6 +1,7 @@
 /* Probes the host with the daemon's own code, as a daemon with default settings would see it. */
 #include "cli/invocation.h"
 #include "cli/output.h"
+#include "cli/sftp.h"
 #include "cli/table.h"
 #include "daemon/util/files.h"
 #include "daemon/vm/host.h"
@@ -87,6 +88,14 @@ static json_t *check_qemu_user(Patient *patient)
                    "there is no user libvirt-qemu, which a daemon that runs as root needs");
 }
 
+static json_t *check_mount(Patient *patient)
+{
+    g_autoptr(GError) error = NULL;
+    if (sftp_probe("/usr", &error))
+        return finding(OK, NULL, "sftp-server runs confined");
+    return finding(WARNING, SFTP_REMEDY, "--mount will be refused: %s", error->message);
+}
+
 static uint64_t room_for(const char *path)
 {
     g_autofree char *parent = g_path_get_dirname(path);
@@ -152,6 +161,7 @@ static const struct {
     { "qemu", check_qemu },
     { "nbdkit", check_nbdkit },
     { "qemu-user", check_qemu_user },
+    { "mount", check_mount },
     { "disk", check_disk },
     { "daemon", check_daemon },
     { "key", check_key },

@@ -133,6 +133,12 @@ Endpoint *endpoint_find(const char *state_dir, GError **error)
                : NULL;
 }
 
+GStrv endpoint_export(const Endpoint *endpoint)
+{
+    GStrv environment = g_environ_setenv(g_get_environ(), URL_VARIABLE, endpoint->url, TRUE);
+    return g_environ_setenv(environment, KEY_VARIABLE, endpoint->key, TRUE);
+}
+
 void endpoint_free(Endpoint *endpoint)
 {
     g_free(endpoint->url);

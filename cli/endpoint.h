@@ -17,5 +17,8 @@ Endpoint *endpoint_find(const char *state_dir, GError **error);
 void endpoint_free(Endpoint *endpoint);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Endpoint, endpoint_free)
 
+/* Our environment, set so that another cairn finds the same daemon. */
+GStrv endpoint_export(const Endpoint *endpoint);
+
 /* `given`, else the environment's. NULL stands for the default ones. */
 const char *endpoint_state_dir(const char *given);

@@ -1,6 +1,7 @@
 /* The commands that run a program in a sandbox: exec, shell and try. */
-#include "cli/attach.h"
-#include "cli/invocation.h"
+#include "cli/exec.h"
+
+#include "cli/mount.h"
 #include "cli/output.h"
 #include "cli/resolve.h"
 #include "cli/signals.h"
@@ -10,14 +11,42 @@
 
 typedef bool Runner(Client *client, const Attachment *attachment, int *exit_code, GError **error);
 
-static bool run_with(Runner *runner, Invocation *call, bool on_terminal, GError **error)
+static json_t *new_environment(bool on_terminal)
 {
-    json_auto_t *environment = json_array();
+    json_t *environment = json_array();
     if (on_terminal && g_getenv("TERM"))
         json_array_append_new(environment, json_sprintf("TERM=%s", g_getenv("TERM")));
+    return environment;
+}
 
+bool shell_is_wanted(const Invocation *call)
+{
+    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !invocation_option(call, OPTION_JSON);
+}
+
+bool shell_check_mount(const Invocation *call, char **directory, GError **error)
+{
+    const char *given = invocation_option(call, OPTION_MOUNT);
+    return !given || (*directory = mount_check(given, error));
+}
+
+bool shell_open(Invocation *call, const char *sandbox_id, const char *directory, bool is_optional,
+                GError **error)
+{
+    bool on_terminal = isatty(STDIN_FILENO);
+    json_auto_t *environment = new_environment(on_terminal);
+    Attachment shell = { sandbox_id, .environment = environment, .on_terminal = on_terminal };
+    fflush(stdout);
+    return mount_attach(call->client, &shell, directory, is_optional, &call->exit_code, error);
+}
+
+static bool run_with(Runner *runner, Invocation *call, bool on_terminal, GError **error)
+{
+    json_auto_t *environment = new_environment(on_terminal);
+    g_autofree char *directory = NULL;
     g_autofree char *id = NULL;
     if (!invocation_add_environment(call, environment, error) ||
+        !shell_check_mount(call, &directory, error) ||
         !(id = resolve_sandbox(call->client, invocation_operand(call, 0), error)))
         return false;
 
@@ -27,6 +56,8 @@ static bool run_with(Runner *runner, Invocation *call, bool on_terminal, GError 
                               .directory = invocation_option(call, OPTION_CWD),
                               .environment = environment,
                               .on_terminal = on_terminal };
+    if (directory)
+        return mount_attach(call->client, &attachment, directory, false, &call->exit_code, error);
     return runner(call->client, &attachment, &call->exit_code, error);
 }
 

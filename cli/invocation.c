@@ -32,22 +32,34 @@ static bool take(Invocation *call, int got, const char *word, GError **error)
     if (got == '?')
         return fail(error, ERROR_BAD_REQUEST,
                     "there is no option %s; put -- before an operand that begins with -", word);
-    g_ptr_array_add(call->values[got == 'h' ? OPTION_HELP : got - GOT_FIRST_OPTION],
-                    optarg ? optarg : "");
+    for (int id = 0; id < N_OPTIONS; id++)
+        if (got == GOT_FIRST_OPTION + id || got == options[id].letter)
+            g_ptr_array_add(call->values[id], optarg ? optarg : "");
     return true;
+}
+
+static bool has_reached_program(const Invocation *call)
+{
+    guint position = call->command ? call->command->program_at : 0;
+    return position && call->operands->len > position;
 }
 
 static bool read_arguments(Invocation *call, int argc, char **argv, GError **error)
 {
     struct option known[N_OPTIONS + 1] = { 0 };
-    for (int id = 0; id < N_OPTIONS; id++)
+    g_autoptr(GString) letters = g_string_new("-:");
+    for (int id = 0; id < N_OPTIONS; id++) {
         known[id] = (struct option){ .name = options[id].name,
                                      .has_arg = options[id].label ? required_argument : no_argument,
                                      .val = GOT_FIRST_OPTION + id };
+        if (options[id].letter)
+            g_string_append_printf(letters, "%c%s", options[id].letter,
+                                   options[id].label ? ":" : "");
+    }
 
-    while (!(call->command && call->command->runs_program && call->operands->len > 1)) {
+    while (!has_reached_program(call)) {
         const char *word = argv[optind];
-        int got = getopt_long(argc, argv, "-:h", known, NULL);
+        int got = getopt_long(argc, argv, letters->str, known, NULL);
         if (got < 0)
             break;
         if (!take(call, got, word, error))
@@ -137,6 +149,14 @@ bool invocation_add_environment(const Invocation *call, json_t *array, GError **
                         entry);
     }
     return true;
+}
+
+bool body_set_session(json_t *body, const Invocation *call, GError **error)
+{
+    json_t *environment = json_array();
+    json_object_set_new(body, "env", environment);
+    return body_set_text(body, "cwd", invocation_option(call, OPTION_CWD), error) &&
+           invocation_add_environment(call, environment, error);
 }
 
 bool invocation_print_json(const Invocation *call, const json_t *reply)

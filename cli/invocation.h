@@ -30,6 +30,9 @@ bool body_set_text(json_t *body, const char *field, const char *text, GError **e
 bool body_set_number(json_t *body, const char *field, const Invocation *call, OptionId option,
                      GError **error);
 
+/* Sets cwd and env, from the options. */
+bool body_set_session(json_t *body, const Invocation *call, GError **error);
+
 /* Adds the values of --env to a JSON array. */
 bool invocation_add_environment(const Invocation *call, json_t *array, GError **error);
 

@@ -50,7 +50,7 @@ int main(int argc, char **argv)
         return call.exit_code;
 
     output_notice("%s", error->message);
-    if (call.command && call.command->runs_program)
+    if (call.command && call.command->passes_exit_code)
         return EXIT_NOT_THE_PROGRAM;
     return g_error_matches(error, CAIRN_ERROR, ERROR_BAD_REQUEST) ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -50,6 +50,6 @@ void output_notice(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_line(stderr, "cairn: ", format, arguments);
+    print_line(stderr, NOTICE_PREFIX, format, arguments);
     va_end(arguments);
 }

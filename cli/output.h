@@ -3,6 +3,8 @@
 
 #include <glib.h>
 
+#define NOTICE_PREFIX "cairn: "
+
 /* Writes out what could move the cursor or reorder a line as \xNN or \uNNNN. */
 char *output_printable(const char *text);
 

@@ -59,6 +59,11 @@ json_t *resolve_list_snapshots(Client *client, const char *sandbox, GError **err
     return id ? client_get(client, path, error) : NULL;
 }
 
+bool resolve_means_snapshot(const char *text)
+{
+    return text[strcspn(text, ":/")] == ':' || starts_an_id(text, SNAPSHOT_PREFIX);
+}
+
 char *resolve_snapshot(Client *client, const char *sandbox, const char *text, GError **error)
 {
     const char *colon = strchr(text, ':');

@@ -5,6 +5,9 @@
 
 char *resolve_sandbox(Client *client, const char *text, GError **error);
 
+/* Whether `text` alone has the form of a snapshot, which no sandbox has. */
+bool resolve_means_snapshot(const char *text);
+
 /* A name needs `sandbox`. If that is NULL, `text` may be SANDBOX:NAME. */
 char *resolve_snapshot(Client *client, const char *sandbox, const char *text, GError **error);
 

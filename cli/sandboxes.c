@@ -1,4 +1,6 @@
-#include "cli/invocation.h"
+#include "cli/sandboxes.h"
+
+#include "cli/exec.h"
 #include "cli/output.h"
 #include "cli/resolve.h"
 #include "cli/table.h"
@@ -37,31 +39,43 @@ static bool set_origin(const Invocation *call, json_t *body, GError **error)
 {
     const char *from = invocation_option(call, OPTION_FROM);
     g_autofree char *id = from ? resolve_snapshot(call->client, NULL, from, error) : NULL;
-    return (id || !from) && body_set_text(body, "snapshot_id", id, error) &&
-           body_set_text(body, "image", invocation_option(call, OPTION_IMAGE), error);
+    return (id || !from) && body_set_text(body, "snapshot_id", id, error);
 }
 
-bool handle_create(Invocation *call, GError **error)
+json_t *sandbox_create(const Invocation *call, const char *image, GError **error)
 {
-    json_auto_t *body = json_pack("{s:[]}", "env");
+    json_auto_t *body = json_object();
     if (!body_set_text(body, "name", invocation_option(call, OPTION_NAME), error) ||
         !body_set_number(body, "vcpus", call, OPTION_VCPUS, error) ||
         !body_set_number(body, "ram_mb", call, OPTION_RAM_MB, error) ||
         !body_set_number(body, "disk_gb", call, OPTION_DISK_GB, error) ||
-        !body_set_text(body, "cwd", invocation_option(call, OPTION_CWD), error) ||
-        !invocation_add_environment(call, json_object_get(body, "env"), error) ||
+        !body_set_text(body, "image", image, error) || !body_set_session(body, call, error) ||
         !set_origin(call, body, error))
-        return false;
+        return NULL;
 
     Request request = { "POST", "/v1/sandboxes", body, "Creating", .may_build_image = true };
-    json_auto_t *sandbox = client_send(call->client, &request, error);
-    if (sandbox && !invocation_print_json(call, sandbox))
-        output_line("%s", record_text(sandbox, "id"));
-    return sandbox != NULL;
+    return client_send(call->client, &request, error);
 }
 
-/* The request's path is what follows the sandbox's. */
-static json_t *send_to_sandbox(Client *client, const char *id, Request request, GError **error)
+void sandbox_announce(const Invocation *call, const json_t *sandbox)
+{
+    if (!invocation_print_json(call, sandbox))
+        output_line("%s", record_text(sandbox, "id"));
+}
+
+bool handle_create(Invocation *call, GError **error)
+{
+    g_autofree char *directory = NULL;
+    json_auto_t *sandbox = NULL;
+    if (!shell_check_mount(call, &directory, error) ||
+        !(sandbox = sandbox_create(call, invocation_option(call, OPTION_IMAGE), error)))
+        return false;
+
+    sandbox_announce(call, sandbox);
+    return !directory || shell_open(call, record_text(sandbox, "id"), directory, false, error);
+}
+
+json_t *sandbox_send(Client *client, const char *id, Request request, GError **error)
 {
     g_autofree char *path = g_strconcat("/v1/sandboxes/", id, request.path, NULL);
     request.path = path;
@@ -78,7 +92,7 @@ bool handle_fork(Invocation *call, GError **error)
         return false;
 
     json_auto_t *reply =
-        send_to_sandbox(call->client, id, (Request){ "POST", "/forks", body, "Forking" }, error);
+        sandbox_send(call->client, id, (Request){ "POST", "/forks", body, "Forking" }, error);
     if (reply && !invocation_print_json(call, reply)) {
         size_t i;
         const json_t *fork;
@@ -101,7 +115,7 @@ static bool change_each(const Invocation *call, Request request, GError **error)
     }
 
     for (guint i = 0; i < ids->len; i++) {
-        json_auto_t *sandbox = send_to_sandbox(call->client, ids->pdata[i], request, error);
+        json_auto_t *sandbox = sandbox_send(call->client, ids->pdata[i], request, error);
         if (!sandbox)
             return false;
         if (!invocation_print_json(call, sandbox))

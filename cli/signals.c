@@ -1,6 +1,5 @@
 #include "cli/signals.h"
 
-#include <stdbool.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -29,6 +28,20 @@ int signals_watch(void)
 {
     sigset_t held = signals_hold();
     return signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+bool signals_are_pending(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    sigdelset(&pending, SIGWINCH);
+    return !sigisemptyset(&pending);
+}
+
+void signals_release(void)
+{
+    sigset_t held = signals_hold();
+    sigprocmask(SIG_UNBLOCK, &held, NULL);
 }
 
 int signals_take(int watched)

@@ -3,10 +3,15 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 
-/* Both block them and SIGWINCH for good. The second gives a signalfd that does not block. */
+/* Both block them and SIGWINCH. The second gives a signalfd that does not block. */
 sigset_t signals_hold(void);
 int signals_watch(void);
+
+/* Whether one is being held, which will end the program on release. */
+bool signals_are_pending(void);
+void signals_release(void);
 
 /* The next that came, or 0. */
 int signals_take(int watched);

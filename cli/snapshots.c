@@ -1,9 +1,10 @@
 #include "cli/snapshots.h"
 
-#include "cli/invocation.h"
+#include "cli/exec.h"
 #include "cli/output.h"
 #include "cli/resolve.h"
 #include "cli/table.h"
+#include "cli/unpack.h"
 
 json_t *snapshot_take(Client *client, const char *sandbox_id, const char *name, GError **error)
 {
@@ -57,15 +58,58 @@ static char *resolve_operands(const Invocation *call, GError **error)
                             invocation_operand(call, last), error);
 }
 
-bool handle_snapshot_restore(Invocation *call, GError **error)
+static bool takes_no_new_sandbox(const Invocation *call, GError **error)
 {
-    g_autofree char *id = resolve_operands(call, error);
+    static const OptionId unfit[] = { OPTION_NAME, OPTION_VCPUS, OPTION_RAM_MB, OPTION_DISK_GB };
+    for (size_t i = 0; i < G_N_ELEMENTS(unfit); i++)
+        if (invocation_option(call, unfit[i]))
+            return fail(error, ERROR_BAD_REQUEST, "--%s is for restoring a file, not a snapshot",
+                        options[unfit[i]].name);
+    return true;
+}
+
+static bool restore_snapshot(Invocation *call, const char *directory, GError **error)
+{
+    g_autofree char *id = takes_no_new_sandbox(call, error) ? resolve_operands(call, error) : NULL;
     json_auto_t *reply = id ? snapshot_roll_back(call->client, id, error) : NULL;
     const json_t *snapshot = json_object_get(reply, "snapshot");
     if (reply && !invocation_print_json(call, reply))
         output_line("%s (%s) is back at '%s'", record_text(snapshot, "sandbox_name"),
                     record_text(snapshot, "sandbox_id"), record_text(snapshot, "name"));
-    return reply != NULL;
+    return reply && (!directory || shell_open(call, record_text(snapshot, "sandbox_id"), directory,
+                                              false, error));
+}
+
+/* A file that `save` named after a snapshot begins as an id does, and is none. */
+static bool could_roll_back(Client *client, const char *word)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autofree char *id = resolve_snapshot(client, NULL, word, &failure);
+    return id || g_error_matches(failure, CAIRN_ERROR, ERROR_INVALID_REQUEST);
+}
+
+bool handle_snapshot_restore(Invocation *call, GError **error)
+{
+    g_autofree char *directory = NULL;
+    if (!shell_check_mount(call, &directory, error))
+        return false;
+
+    const char *word = invocation_operand(call, 0);
+    bool may_be_snapshot = resolve_means_snapshot(word);
+    bool exists = g_file_test(word, G_FILE_TEST_EXISTS);
+    if (call->operands->len > 1 || (may_be_snapshot && !exists))
+        return restore_snapshot(call, directory, error);
+    if (!exists)
+        return fail(error, ERROR_BAD_REQUEST,
+                    "there is no file '%s', and a snapshot's name needs its sandbox, as in "
+                    "'SANDBOX:NAME'",
+                    word);
+    if (may_be_snapshot && could_roll_back(call->client, word))
+        return fail(error, ERROR_BAD_REQUEST,
+                    "'%s' could be a file or a snapshot; write './%s' for the file, or give "
+                    "SANDBOX and SNAPSHOT as two words",
+                    word, word);
+    return unpack_archive(call, word, directory, error);
 }
 
 bool handle_snapshot_delete(Invocation *call, GError **error)

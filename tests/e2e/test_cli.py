@@ -4,9 +4,7 @@ import json
 import re
 
 import pytest
-from test_cli_support import Cairn, Proxy
-
-SMALL = ["--vcpus", "1", "--ram-mb=256", "--disk-gb", "2"]
+from test_cli_support import SMALL, Cairn, Proxy
 
 ODD_NAMES = [
     "two  words",

@@ -154,8 +154,8 @@ def test_control_characters_reach_neither_tables_nor_json_raw(daemon):
     assert line.isprintable() and json.loads(line) == reply
 
 
-def examine(**variables):
-    result = Cairn(**variables).run("doctor", "--json")
+def examine(home, **variables):
+    result = Cairn(HOME=home, **variables).run("doctor", "--json")
     checks = {check["id"]: check for check in json.loads(result.stdout)["checks"]}
     assert all(bool(check["remedy"]) == (check["state"] != "ok") for check in checks.values())
     failures = {name for name, check in checks.items() if check["state"] == "failed"}
@@ -163,19 +163,20 @@ def examine(**variables):
     return checks, failures
 
 
-def test_doctor_agrees_with_a_working_daemon(daemon):
-    checks, failures = examine(CAIRN_STATE_DIR=daemon.state)
+def test_doctor_agrees_with_a_working_daemon(daemon, tmp_path):
+    checks, failures = examine(tmp_path, CAIRN_STATE_DIR=daemon.state)
     status = daemon.api.call("GET", "/v1/status")
-    assert not failures
+    assert not failures and checks["mount"]["state"] == "ok"
     assert (checks["kvm"]["state"] == "ok") == (status["accelerator"] == "kvm")
     assert (checks["page-tracking"]["state"] == "ok") == (status["page_tracking"] == "exact")
 
 
 def test_doctor_finds_faults_and_says_how_to_mend_them(daemon, tmp_path):
-    assert examine(CAIRN_STATE_DIR=daemon.state, CAIRN_API_KEY="wrong")[1] == {"key"}
-    assert examine(CAIRN_STATE_DIR=tmp_path / "not/yet")[1] == {"daemon"}
-    assert examine(CAIRN_STATE_DIR="/proc/no-room")[1] == {"disk", "daemon"}
+    assert examine(tmp_path, CAIRN_STATE_DIR=daemon.state, CAIRN_API_KEY="wrong")[1] == {"key"}
+    assert examine(tmp_path, CAIRN_STATE_DIR=tmp_path / "not/yet")[1] == {"daemon"}
+    assert examine(tmp_path, CAIRN_STATE_DIR="/proc/no-room")[1] == {"disk", "daemon"}
 
     bare = {"CAIRN_STATE_DIR": daemon.state, "PATH": tmp_path}
-    assert examine(**bare)[1] == {"qemu", "nbdkit"}
-    assert b"apt-get install nbdkit" in Cairn(**bare).run("doctor").stdout
+    assert examine(tmp_path, **bare)[1] == {"qemu", "nbdkit"}
+    advice = Cairn(HOME=tmp_path, **bare).run("doctor").stdout
+    assert b"apt-get install nbdkit" in advice and b"apt-get install bubblewrap" in advice

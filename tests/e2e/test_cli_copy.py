@@ -41,6 +41,7 @@ def test_a_tree_goes_in_and_comes_out_the_same(cairn, box, tmp_path):
     (tree / "nothing").touch()
     (odd / "link").symlink_to("../nothing")
     (tree / "dangling").symlink_to("-f")
+    (tree / "bytes").symlink_to(os.fsdecode(b"a\xff"))
     odd.chmod(0o550)
     tree.chmod(0o710)
 

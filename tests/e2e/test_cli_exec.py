@@ -1,15 +1,13 @@
 """The cairn command's exec, shell and try."""
 
-import fcntl
 import os
 import re
-import select
 import signal
 import termios
 
 import pytest
 from harness.waiting import wait_for
-from test_cli_support import TIMEOUT, Cairn, Proxy, http_reply
+from test_cli_support import TIMEOUT, Cairn, Proxy, Terminal, http_reply
 
 
 @pytest.fixture
@@ -83,44 +81,10 @@ def test_a_restore_under_a_command_is_an_error(cairn, box):
         assert b"restored" in process.stderr.read()
 
 
-class Terminal:
-    def __init__(self):
-        self.master, self.slave = os.openpty()
-        termios.tcsetwinsize(self.master, (30, 100))
-        self.first_modes = termios.tcgetattr(self.slave)
-        self.screen = b""
-
-    def start(self, cairn, *arguments):
-        self.process = cairn.start(
-            *arguments,
-            **dict.fromkeys(["stdin", "stdout", "stderr"], self.slave),
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-        return self.process
-
-    def type(self, keys):
-        os.write(self.master, keys)
-
-    def expect(self, text):
-        while text not in self.screen:
-            assert select.select([self.master], [], [], 60)[0], self.screen
-            self.screen += os.read(self.master, 4096)
-        self.screen = self.screen.split(text, 1)[1]
-
-    @property
-    def is_restored(self):
-        return termios.tcgetattr(self.slave) == self.first_modes
-
-
 @pytest.fixture
 def terminal():
-    terminal = Terminal()
-    yield terminal
-    terminal.process.kill()
-    terminal.process.wait()
-    os.close(terminal.master)
-    os.close(terminal.slave)
+    with Terminal() as terminal:
+        yield terminal
 
 
 def test_a_shell_has_the_terminals_size_type_and_keys(daemon, box, terminal):

@@ -72,5 +72,6 @@ def test_completion_offers_sandboxes_and_snapshots(daemon, api):
     assert complete(cairn, "exec", "--cwd", "=", "/tmp", "w") == {"web"}
     assert complete(cairn, "exec", "web", "") == set()
     assert complete(cairn, "snapshot", "restore", "web", "") == {saved, r"a\ \$\(b\)"}
+    assert complete(cairn, "snapshot", "save", "-o", "x", "") == {box.id, "web", saved}
     assert complete(cairn, "create", "--from", "") == {saved}
     assert complete(Cairn(), "--state-dir", daemon.state, "shell", "w") == {"web"}

@@ -1,11 +1,14 @@
-"""What the tests of the cairn command share: a way to run it, and a proxy that misbehaves."""
+"""What the tests of the cairn command share: ways to run it, and a proxy that misbehaves."""
 
 import contextlib
+import fcntl
 import json
 import os
+import select
 import socket
 import socketserver
 import subprocess
+import termios
 import threading
 from urllib.parse import urlsplit
 
@@ -13,6 +16,7 @@ from harness.paths import BUILD
 
 PROGRAM = BUILD / "cli/cairn"
 TIMEOUT = 300
+SMALL = ["--vcpus", "1", "--ram-mb=256", "--disk-gb", "2"]
 
 # Their own exit code would pass for a failure that a test expects.
 SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "halt_on_error=1:exitcode=99"}
@@ -25,8 +29,8 @@ class Cairn:
         self.environment = {"PATH": os.environ["PATH"], **SANITIZERS, **variables}
 
     @classmethod
-    def of(cls, daemon):
-        return cls(**daemon.environment)
+    def of(cls, daemon, **variables):
+        return cls(**daemon.environment, **variables)
 
     def start(self, *arguments, **options):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -56,6 +60,45 @@ class Cairn:
         (line,) = result.stderr.decode().splitlines()
         assert line.startswith("cairn: ")
         return line
+
+
+class Terminal:
+    def __init__(self):
+        self.master, self.slave = os.openpty()
+        termios.tcsetwinsize(self.master, (30, 100))
+        self.first_modes = termios.tcgetattr(self.slave)
+        self.screen = b""
+
+    def start(self, cairn, *arguments):
+        self.process = cairn.start(
+            *arguments,
+            **dict.fromkeys(["stdin", "stdout", "stderr"], self.slave),
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        return self.process
+
+    def type(self, keys):
+        os.write(self.master, keys)
+
+    def expect(self, text):
+        while text not in self.screen:
+            assert select.select([self.master], [], [], 60)[0], self.screen
+            self.screen += os.read(self.master, 4096)
+        self.screen = self.screen.split(text, 1)[1]
+
+    @property
+    def is_restored(self):
+        return termios.tcgetattr(self.slave) == self.first_modes
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
+        os.close(self.slave)
 
 
 def http_reply(status, body):
