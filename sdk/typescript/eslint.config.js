@@ -16,5 +16,5 @@ export default defineConfig(
     },
   },
   { files: ["test/**/*.ts"], extends: [ts.configs.strict] },
-  { files: ["test/**/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["test/**/*.js", "guest/*.cjs"], languageOptions: { globals: globals.node } },
 );

@@ -53,7 +53,8 @@ def project(tmp_path_factory):
     }
     (directory / "package.json").write_text(json.dumps(manifest))
     run(directory, "npm", "install", "--offline", "--no-audit", "--install-strategy=nested")
-    (directory / "node_modules/playwright-core").symlink_to(MODULES / "playwright-core")
+    for tool in "playwright-core", "@lifo-sh", "@esbuild":
+        (directory / "node_modules" / tool).symlink_to(MODULES / tool)
     shutil.copytree(SDK / "test", directory / "test")
     return directory
 

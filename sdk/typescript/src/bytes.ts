@@ -63,7 +63,7 @@ export function streamOf(chunks: Chunks, onCancel?: () => void): ReadableStream<
   });
 }
 
-export async function gather(chunks: Chunks): Promise<Uint8Array> {
+export async function gather(chunks: Chunks): Promise<Uint8Array<ArrayBuffer>> {
   const parts: Uint8Array[] = [];
   for await (const chunk of chunks) parts.push(chunk);
 

@@ -80,3 +80,26 @@ export interface FileEntry {
   /** Where a symlink points. */
   target?: string;
 }
+
+/** An archive's lifo-snapshot.json. Its maker chose the fields, and nothing checks their types. */
+export interface Manifest {
+  version?: number;
+  savedAt?: string;
+  cwd?: string;
+  env?: Record<string, string>;
+  /** The directory that was mounted on the saver's machine. */
+  mountPath?: string;
+  /** The image that the files differ from. */
+  image?: string;
+  /** The paths of that image's files that were removed. */
+  deleted?: string[];
+  [field: string]: unknown;
+}
+
+/** The first three count regular files. */
+export interface PruneResult {
+  before: number;
+  after: number;
+  deleted: number;
+  freed_bytes: number;
+}

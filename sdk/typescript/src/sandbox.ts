@@ -1,11 +1,22 @@
+import { type ExportOptions, type ImportOptions, exportQuery } from "./archives.js";
+import { type Data, checkData } from "./bytes.js";
 import type { Cairn } from "./client.js";
 import { AttemptError, CairnError, TimeoutError, ignoreNotFound } from "./errors.js";
 import { type ExecOptions, exec } from "./exec.js";
 import { type Environment, fieldsOf } from "./fields.js";
 import { Files } from "./files.js";
-import type { ExecResult, SandboxInfo, SandboxStatus, Snapshot } from "./records.js";
+import { type PruneOptions, prune } from "./prune.js";
+import type {
+  ExecResult,
+  Manifest,
+  PruneResult,
+  SandboxInfo,
+  SandboxStatus,
+  Snapshot,
+} from "./records.js";
 import { type Command, CommandHandle, type SpawnOptions } from "./spawn.js";
 import { sleep } from "./timing.js";
+import type { Query } from "./transport.js";
 
 export const SANDBOXES = "/v1/sandboxes";
 
@@ -150,6 +161,33 @@ export class Sandbox {
     }
     this.#record = (await this.client.snapshots.restore(id)).sandbox;
     return this;
+  }
+
+  /** Gives the files and the session, at one instant, as a .tar.gz. */
+  exportSnapshot(options: ExportOptions = {}): Promise<Uint8Array<ArrayBuffer>> {
+    return this.client.transport.bytes(`${this.#path}/archive`, exportQuery(options));
+  }
+
+  /** Exports in constant memory. Read the stream to its end, or cancel it. */
+  exportSnapshotStream(options: ExportOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    return this.client.transport.stream(`${this.#path}/archive`, exportQuery(options));
+  }
+
+  /** Merges an archive in: all of it, or nothing. Gives its manifest, or null if it has none. */
+  async importSnapshot(data: Data, options: ImportOptions = {}): Promise<Manifest | null> {
+    checkData(data);
+    const { manifest } = await this.client.transport.json<{ manifest: Manifest | null }>(
+      "PUT",
+      `${this.#path}/archive`,
+      { query: fieldsOf(options) as Query, data },
+    );
+    await this.refresh();
+    return manifest;
+  }
+
+  /** Runs a command in a throwaway fork, and removes what it did not read under `directory`. */
+  prune(command: Command, options: PruneOptions): Promise<PruneResult> {
+    return prune(this.client.transport, this.#path, command, options);
   }
 
   /** Runs `work`, and rolls the sandbox back if it throws. Gives its result, or rethrows. */

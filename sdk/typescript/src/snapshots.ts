@@ -1,3 +1,4 @@
+import { type ExportOptions, exportQuery } from "./archives.js";
 import type { SandboxInfo, Snapshot } from "./records.js";
 import type { Transport } from "./transport.js";
 
@@ -34,6 +35,19 @@ export class Snapshots {
   /** Rolls back the sandbox that owns the snapshot, whichever it is. */
   restore(snapshotId: string): Promise<{ snapshot: Snapshot; sandbox: SandboxInfo }> {
     return this.#transport.json("POST", `${pathOf(snapshotId)}/restore`);
+  }
+
+  /** Gives the snapshot's files and session as a .tar.gz. */
+  export(snapshotId: string, options: ExportOptions = {}): Promise<Uint8Array<ArrayBuffer>> {
+    return this.#transport.bytes(`${pathOf(snapshotId)}/archive`, exportQuery(options));
+  }
+
+  /** Exports in constant memory. Read the stream to its end, or cancel it. */
+  exportStream(
+    snapshotId: string,
+    options: ExportOptions = {},
+  ): Promise<ReadableStream<Uint8Array>> {
+    return this.#transport.stream(`${pathOf(snapshotId)}/archive`, exportQuery(options));
   }
 
   delete(snapshotId: string): Promise<void> {

@@ -7,6 +7,16 @@ export function sleep(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
+/** Lets other tasks run. A timer would take a second in a tab that is hidden. */
+export async function nextTask(): Promise<void> {
+  const { port1, port2 } = new MessageChannel();
+  await new Promise((resolve) => {
+    port1.onmessage = resolve;
+    port2.postMessage(null);
+  });
+  port1.close();
+}
+
 /** Aborts with a TimeoutError when it has been armed for `ms` at a stretch. */
 export class Watchdog extends AbortController {
   readonly #ms: number;

@@ -69,7 +69,7 @@ export class Transport {
     });
   }
 
-  bytes(path: string, query: Query): Promise<Uint8Array> {
+  bytes(path: string, query: Query): Promise<Uint8Array<ArrayBuffer>> {
     return this.#call("GET", path, { query }, gather);
   }
 

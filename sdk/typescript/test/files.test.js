@@ -6,7 +6,7 @@ import { test } from "node:test";
 
 import { Cairn } from "cairn-sdk";
 
-import { KIB, MIB, createSandbox, failure, plateau, sh } from "./support/fixtures.js";
+import { KIB, MIB, createSandbox, failure, heldBytes, plateau, sh } from "./support/fixtures.js";
 
 const sbx = await createSandbox();
 const { files } = sbx;
@@ -95,16 +95,11 @@ test("a disk that fills during an upload is named", async () => {
 
 test("a large file streams both ways in constant memory", async () => {
   const size = 96 * MIB;
-  const held = () => {
-    globalThis.gc();
-    globalThis.gc();
-    return process.memoryUsage().arrayBuffers;
-  };
-  const limit = held() + size / 6;
+  const limit = heldBytes() + size / 6;
   const sent = createHash("sha1");
   async function* source() {
     for (let done = 0; done < size; done += 256 * KIB) {
-      if (done % (16 * MIB) === 0) assert.ok(held() < limit);
+      if (done % (16 * MIB) === 0) assert.ok(heldBytes() < limit);
       const chunk = randomBytes(256 * KIB);
       sent.update(chunk);
       yield chunk;
@@ -113,7 +108,7 @@ test("a large file streams both ways in constant memory", async () => {
   await files.write("large", source());
 
   const stream = await files.readStream("large");
-  assert.ok((await plateau(() => Math.ceil(held() / MIB))) < limit / MIB);
+  assert.ok((await plateau(() => Math.ceil(heldBytes() / MIB))) < limit / MIB);
   const received = createHash("sha1");
   for await (const chunk of stream) received.update(chunk);
   assert.equal(received.digest("hex"), sent.digest("hex"));

@@ -1,6 +1,14 @@
 // Compiled against the installed package, and never run.
 
-import { Cairn, CairnError, type Sandbox, type SandboxInfo, type Snapshot } from "cairn-sdk";
+import {
+  Cairn,
+  CairnError,
+  type Sandbox,
+  type SandboxInfo,
+  type Snapshot,
+  pruneExpoModules,
+  readSnapshotMetadata,
+} from "cairn-sdk";
 
 const cairn = new Cairn({ fetch, timeoutMs: 1000 });
 const sbx: Sandbox = await cairn.sandboxes.create({ ramMb: 256, env: { CI: "1" } });
@@ -13,6 +21,11 @@ export const status: number = new CairnError(404, "not_found", "gone").status;
 
 await sbx.files.write("copy", await sbx.files.readStream("original"));
 for await (const { data } of sbx.spawn("ls", { tty: true })) new TextDecoder().decode(data);
+
+const archive = new Blob([await sbx.exportSnapshot({ metadata: { note: 1 } })]);
+export const cwd: string | undefined = (await readSnapshotMetadata(archive))?.cwd;
+export const freed: number = (await pruneExpoModules(sbx, { onLog: console.log })).freedBytes;
+await sbx.importSnapshot(await cairn.snapshots.exportStream(snapshot.id));
 
 // @ts-expect-error Options are camelCase.
 await cairn.sandboxes.create({ ram_mb: 256 });

@@ -26,6 +26,12 @@ export async function sh(sandbox, text) {
   return (await sandbox.exec(script(text), { check: true, timeoutMs: 120_000 })).stdout.trim();
 }
 
+export function heldBytes() {
+  globalThis.gc();
+  globalThis.gc();
+  return process.memoryUsage().arrayBuffers;
+}
+
 export async function until(condition) {
   while (!(await condition())) await sleep(50);
 }
