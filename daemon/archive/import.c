@@ -324,7 +324,7 @@ bool import_finish(Import *import, json_t **manifest, GError **error)
     return sound;
 }
 
-static bool send_deletions(Import *import, GError **error)
+bool import_send_deletions(Import *import, GError **error)
 {
     const json_t *deleted = json_object_get(import->manifest, "deleted");
     for (size_t i = 0; i < json_array_size(deleted); i++) {
@@ -341,11 +341,8 @@ static bool send_deletions(Import *import, GError **error)
     return true;
 }
 
-bool import_commit(Import *import, bool deletes, GError **error)
+bool import_commit(Import *import, GError **error)
 {
-    if (deletes && !send_deletions(import, error))
-        return false;
-
     /* Another system's idea of /tmp or /root must not replace the sandbox's. */
     FileEntry commit = { .kind = ENTRY_COMMIT,
                          .mode = manifest_is_ours(import->manifest) ? COMMIT_SETS_DIRECTORIES : 0 };

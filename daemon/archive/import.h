@@ -22,5 +22,8 @@ bool import_write(Import *import, const void *data, size_t size, GError **error)
 /* Succeeds if the archive was whole and sound. The manifest, which may be NULL, is the import's. */
 bool import_finish(Import *import, json_t **manifest, GError **error);
 
-/* Tells the guest to merge the tree in, after deleting what the manifest lists if `deletes`. */
-bool import_commit(Import *import, bool deletes, GError **error);
+/* Has the commit first delete what the manifest lists. */
+bool import_send_deletions(Import *import, GError **error);
+
+/* Tells the guest to merge the tree in. */
+bool import_commit(Import *import, GError **error);

@@ -50,31 +50,41 @@ bool unpacking_write(Unpacking *unpacking, const void *data, size_t size, GError
     return import_write(unpacking->import, data, size, error) || tidy_up(unpacking, false);
 }
 
-static bool merge_session(const Unpacking *unpacking, const char *directory, GStrv environment,
-                          GError **error)
+/* The environment travels with every command, and must leave room for that. */
+static bool check_room(GStrv environment, GError **error)
+{
+    g_autofree char *all = g_strjoinv(" ", environment);
+    return strlen(all) <= MAX_COMMAND_BYTES / 2 ||
+           fail(error, ERROR_TOO_LARGE,
+                "the manifest's env and the sandbox's pass 512 KiB together");
+}
+
+/* Under the lease, so that no snapshot, restore or new command meets half of the change. */
+static bool merge(const Unpacking *unpacking, json_t *manifest, GStrv environment, GError **error)
 {
     g_autoptr(Lease) lease = lease_acquire(unpacking->service, unpacking->caller, unpacking->id,
-                                           RUNNING_OR_STOPPED, error);
+                                           STATUS_BIT(STATUS_RUNNING), error);
     if (!lease)
         return false;
 
     Session *session = &lease->sandbox->session;
-    if (directory)
-        record_set_text(&session->directory, directory);
+    char has_directory = false;
     session->environment = environment_overlay(session->environment, environment);
-    return lease_save(lease, unpacking->caller, lease->sandbox->status, error);
+    if (!check_room(session->environment, error) || !import_commit(unpacking->import, error) ||
+        transfer_read(unpacking->transfer, &has_directory, 1, error) < 0)
+        return false;
+
+    if (has_directory && manifest_directory(manifest))
+        record_set_text(&session->directory, manifest_directory(manifest));
+    return lease_save(lease, unpacking->caller, STATUS_RUNNING, error);
 }
 
 bool unpacking_finish(Unpacking *unpacking, bool deletes, json_t **manifest, GError **error)
 {
     g_auto(GStrv) environment = NULL;
-    char has_directory = false;
-
     bool merged = import_finish(unpacking->import, manifest, error) &&
                   (environment = manifest_environment(*manifest, error)) &&
-                  import_commit(unpacking->import, deletes, error) &&
-                  transfer_read(unpacking->transfer, &has_directory, 1, error) >= 0 &&
-                  merge_session(unpacking, has_directory ? manifest_directory(*manifest) : NULL,
-                                environment, error);
+                  (!deletes || import_send_deletions(unpacking->import, error)) &&
+                  merge(unpacking, *manifest, environment, error);
     return tidy_up(unpacking, merged);
 }

@@ -50,6 +50,7 @@ def test_every_dialect_gives_the_same_tree(box, source):
         "tar czf - --absolute-names --transform='flags=rh;s,^,/,' workspace",
         *(f"bsdtar czf - --format={name} workspace" for name in ("paxr", "pax", "ustar", "gnutar")),
         "tar cf - workspace",
+        "tar czf - workspace workspace/run",
         "tar cf - workspace | split --bytes=100000 --filter=gzip",
     ]:
         box.sh("find /workspace -mindepth 1 -delete")
@@ -109,6 +110,27 @@ def test_the_manifest(box):
     assert session() == ("/new", ["A=1"]) and MANIFEST not in box.sh("ls /")
 
 
+def test_imports_cannot_pile_up_more_variables_than_a_command_carries(box):
+    def with_variable(name):
+        manifest = json.dumps({"env": {name: "x" * 120_000}}).encode()
+        return pack((f"workspace/{name}", b""), (MANIFEST, manifest))
+
+    for name in "ABCD":
+        put(box, with_variable(name))
+    with refused("too_large", "env"):
+        put(box, with_variable("E"))
+    assert box.sh("ls; echo ${#D} ${#E}").split() == [*"ABCD", "120000", "0"]
+
+
+def test_no_new_command_meets_half_a_merge(box):
+    files = [(f"workspace/{number}", b"") for number in range(3000)]
+    with ThreadPoolExecutor(1) as pool:
+        upload = pool.submit(put, box, pack(*files, (MANIFEST, b'{"env": {"A": "new"}}')))
+        box.sh("until [ -e 0 ]; do sleep 0.02; done")
+        assert box.sh("echo $A; ls | wc -l").split() == ["new", "3000"]
+        upload.result()
+
+
 def test_a_refused_archive_changes_nothing(box, tmp_path):
     box.sh("mkdir z mounted; echo old >a; touch z/f; mount -t tmpfs none mounted")
     box.sh("touch -d @0 z mounted")
@@ -125,6 +147,9 @@ def test_a_refused_archive_changes_nothing(box, tmp_path):
         (good[:-1], "invalid_request", "cut short"),
         (good[:250_000], "invalid_request", "cut short"),
         (gzip.compress(gzip.decompress(good)[:250_000]), "invalid_request", "damaged"),
+        (gzip.decompress(good)[:1024], "invalid_request", "cut short"),
+        (good + good, "invalid_request", "follows its end"),
+        (pack(change, ("../\udcff", b"")), "invalid_request", ".."),
         (good + b"junk", "invalid_request", "damaged"),
         (b"PK\3\4" + bytes(range(256)) * 9, "invalid_request", "no tar"),
         (pack(change, (f"../..{outside}", b"x")), "invalid_request", ".."),

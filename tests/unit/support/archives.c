@@ -171,7 +171,7 @@ char *import_all(const GString *archive, json_t **manifest, GError **error)
     }
 
     json_t *found;
-    if (!import_finish(import, &found, error) || !import_commit(import, false, error))
+    if (!import_finish(import, &found, error) || !import_commit(import, error))
         return NULL;
     if (manifest)
         *manifest = json_incref(found);
