@@ -13,7 +13,7 @@ from .setting import Bench
 from .supervisor import supervise
 from .system import describe
 
-SECTIONS = ["snapshot", "scaling", "fork", "clients", "agent"]
+SECTIONS = ["snapshot", "scaling", "fork", "clients", "agent", "archive"]
 
 
 def count(text):
