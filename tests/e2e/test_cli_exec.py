@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import signal
 import termios
 
