@@ -203,4 +203,5 @@ def test_the_blocking_client_works_inside_an_event_loop_but_refuses_async_work(d
 def test_records_have_the_fields_of_the_api(record, schemas):
     known = specification()["components"]["schemas"]
     documented = {name for schema in schemas for name in known[schema]["properties"]}
-    assert {field.name for field in dataclasses.fields(record)} == documented - {"name_base64"}
+    decoded = {"name_base64", "target_base64"}
+    assert {field.name for field in dataclasses.fields(record)} == documented - decoded

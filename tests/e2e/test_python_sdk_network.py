@@ -47,7 +47,7 @@ def test_a_lost_reply_repeats_no_work(relayed_box, sdk_relay):
     with fails_with("network_error", match=LOST):
         sh(relayed_box, "echo again >> log")
     sdk_relay.spoil(cut_reply=0)
-    with fails_with("network_error", match=LOST):
+    with fails_with("attach_failed", match=LOST):
         relayed_box.spawn(["true"])
     assert sum("/attach" in request for request in sdk_relay.requests) == 1
     assert relayed_box.files.read("log") == b"ran\nagain\n"
@@ -90,7 +90,7 @@ def test_cut_transfers(relayed_box, sdk_relay):
     assert relayed_box.files.read("file") == data
 
     sdk_relay.spoil(cut_reply=MIB // 2)
-    with fails_with("network_error", match=LOST):
+    with fails_with("attach_closed", match=LOST):
         relayed_box.spawn(["cat", "file"]).wait()
 
 
@@ -99,8 +99,8 @@ def test_a_daemon_that_goes_away(relayed_box, sdk_relay):
     sdk_relay.spoil(cut_reply=0)
     with fails_with("network_error", match=LOST):
         relayed_box.snapshot()
-    for call in relayed_box.refresh, relayed_box.spawn:
-        with fails_with("network_error", match=f"cannot connect to {sdk_relay.url}.*is cairnd"):
+    for call, code in (relayed_box.refresh, "network_error"), (relayed_box.spawn, "attach_failed"):
+        with fails_with(code, match=f"cannot connect to {sdk_relay.url}.*is cairnd"):
             call()
 
 

@@ -25,6 +25,7 @@ def blocking(client: Cairn) -> None:
         assert_type(snapshot, Snapshot)
         assert_type(process, Process)
         assert_type(list(process), list[Output])
+    assert_type(box.import_snapshot(box.export_snapshot_stream()), Manifest | None)
     box.exec("true", timeout=1)  # type: ignore[call-arg]
 
 async def awaited(client: AsyncCairn) -> None:
@@ -36,6 +37,7 @@ async def awaited(client: AsyncCairn) -> None:
         assert_type(snapshot, Snapshot)
         assert_type(process, AsyncProcess)
         assert_type([output async for output in process], list[Output])
+    assert_type(read_snapshot_metadata(await box.export_snapshot()), Manifest | None)
     await box.restore(1)  # type: ignore[arg-type]
     box.stop()  # type: ignore[unused-coroutine]
     with client:  # type: ignore[misc]

@@ -80,6 +80,8 @@ def test_any_name_and_any_source(sdk_box):
     assert {name: sdk_box.files.read(name) for name in sdk_box.files.list()} == dict.fromkeys(
         [*sources, "copy"], data
     )
+    sh(sdk_box, r"ln -s $(printf '\377') /tmp/link")
+    assert sdk_box.files.stat("/tmp/link").target == "\udcff"
 
     def failing_source():
         yield b"half"

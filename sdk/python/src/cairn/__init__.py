@@ -3,7 +3,18 @@
 from . import modes, process, sandbox
 from .client import AsyncCairn, Cairn
 from .errors import AttemptError, CairnError, CommandError
-from .records import Creator, Entry, ExecResult, Exit, Output, Restored, SandboxInfo, Snapshot
+from .manifest import Manifest, read_snapshot_metadata
+from .records import (
+    Creator,
+    Entry,
+    ExecResult,
+    Exit,
+    Output,
+    PruneResult,
+    Restored,
+    SandboxInfo,
+    Snapshot,
+)
 
 # For annotations.
 Sandbox = sandbox.Sandbox[modes.Blocking]
@@ -23,10 +34,13 @@ __all__ = [
     "Entry",
     "ExecResult",
     "Exit",
+    "Manifest",
     "Output",
     "Process",
+    "PruneResult",
     "Restored",
     "Sandbox",
     "SandboxInfo",
     "Snapshot",
+    "read_snapshot_metadata",
 ]

@@ -86,14 +86,12 @@ class Endpoint:
             status, "http_error", f"the HTTP {status} reply from {self._base} is not Cairn's"
         )
 
-    def unreachable(self, cause: Exception) -> CairnError:
+    def unreachable(self, cause: Exception, code: str = "network_error") -> CairnError:
         reason = str(cause) or "timed out"
-        return CairnError(
-            0, "network_error", f"cannot connect to {self._base}: {reason}; is cairnd running?"
-        )
+        return CairnError(0, code, f"cannot connect to {self._base}: {reason}; is cairnd running?")
 
-    def dropped(self) -> CairnError:
-        return CairnError(0, "network_error", f"the connection to {self._base} was lost")
+    def dropped(self, code: str = "network_error") -> CairnError:
+        return CairnError(0, code, f"the connection to {self._base} was lost")
 
     def silent(self, seconds: float) -> CairnError:
         return CairnError(0, "timeout", f"{self._base} did not answer within {seconds:g} s")

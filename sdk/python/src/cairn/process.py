@@ -64,7 +64,7 @@ class Process(Remote[M], Stream[M, Output]):
             try:
                 message = await self._websocket.receive()
             except BROKEN:
-                self._settle(self._transport.endpoint.dropped())
+                self._settle(self._transport.endpoint.dropped("attach_closed"))
                 break
             kind, payload = message[:1], message[1:]
             if kind in (b"o", b"x"):

@@ -85,6 +85,16 @@ class ExecResult(Exit):
     stderr_truncated: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class PruneResult:
+    """The first three count regular files."""
+
+    before: int
+    after: int
+    deleted: int
+    freed_bytes: int
+
+
 @dataclass(frozen=True)
 class Output:
     stream: Literal["stdout", "stderr"]
@@ -93,7 +103,7 @@ class Output:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """As with `os.listdir`, bytes of a name that are not UTF-8 are surrogate escapes."""
+    """As in `os`, bytes of a name or target that are not UTF-8 are surrogate escapes."""
 
     name: str
     type: Literal["file", "directory", "symlink", "other"]
@@ -117,6 +127,7 @@ def decode(kind: type[Record], reply: Mapping[str, Any]) -> Record:
     values = {}
     for name in reply.keys() & {declared.name for declared in fields(cast(Any, kind))}:
         values[name] = _DECODERS[name](reply[name]) if name in _DECODERS else reply[name]
-    if "name_base64" in reply:
-        values["name"] = base64.b64decode(reply["name_base64"]).decode(errors="surrogateescape")
+    for name in "name", "target":
+        if encoded := reply.get(f"{name}_base64"):
+            values[name] = base64.b64decode(encoded).decode(errors="surrogateescape")
     return kind(**values)

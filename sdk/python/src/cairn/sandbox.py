@@ -7,16 +7,19 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar, overload
 
+from .archives import Metadata, export_query
 from .attempt import Attempt
 from .endpoint import Fields, encode_env, route
 from .errors import CairnError, CommandError
 from .files import Files
+from .manifest import Manifest
 from .modes import Async, Blocking
-from .operations import M, operation
+from .operations import M, Stream, operation
 from .process import Process
-from .records import ExecResult, SandboxInfo, Snapshot, Status, decode
+from .records import ExecResult, PruneResult, SandboxInfo, Snapshot, Status, decode
 from .snapshots import Snapshots
 from .transport import Remote, Transport
+from .uploads import Content, upload_of
 from .websocket import open_websocket
 
 T = TypeVar("T")
@@ -24,6 +27,7 @@ T = TypeVar("T")
 Command = str | Sequence[str]
 
 DEFAULT_EXEC_TIMEOUT_MS = 30_000
+DEFAULT_PRUNE_TIMEOUT_MS = 600_000
 POLL_INTERVAL_S = 0.1
 
 
@@ -43,6 +47,7 @@ class Sandbox(Remote[M]):
         self.record = decode(SandboxInfo, reply)
         self.files = Files(transport, self.id)
         self._snapshots = Snapshots(transport)
+        self._archive = route("sandboxes", self.id, "/archive")
 
     def __repr__(self) -> str:
         return f"<Sandbox {self.id} {self.name} {self.status}>"
@@ -178,6 +183,58 @@ class Sandbox(Remote[M]):
     async def restore(self, snapshot: Snapshot | str) -> "Sandbox[M]":
         """Rolls back to one of its own snapshots, given as a record or an id."""
         return await self._restore(snapshot)
+
+    @operation
+    async def export_snapshot(
+        self,
+        *,
+        exclude: Sequence[str] = (),
+        metadata: Metadata = True,
+        whole_root: bool = False,
+    ) -> bytes:
+        """Gives its files and session, at one instant, as a .tar.gz."""
+        query = export_query(exclude, metadata, whole_root)
+        return await self._transport.read(self._archive, query)
+
+    @operation
+    async def export_snapshot_stream(
+        self,
+        *,
+        exclude: Sequence[str] = (),
+        metadata: Metadata = True,
+        whole_root: bool = False,
+    ) -> Stream[M, bytes]:
+        """Exports in constant memory. Close the stream if you leave before its end."""
+        query = export_query(exclude, metadata, whole_root)
+        return await self._transport.download(self._archive, query)
+
+    @operation
+    async def import_snapshot(
+        self, archive: Content, *, apply_deletions: bool = False
+    ) -> Manifest | None:
+        """Merges an archive in: all of it, or nothing. Gives its manifest, if it has one."""
+        query = {"apply_deletions": apply_deletions}
+        reply = await self._transport.call("PUT", self._archive, upload_of(archive), query)
+        await self._update("GET")
+        manifest: Manifest | None = reply["manifest"]
+        return manifest
+
+    @operation
+    async def prune(
+        self,
+        command: Command,
+        *,
+        directory: str,
+        keep: Sequence[str] = (),
+        dry_run: bool = False,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout_ms: int = DEFAULT_PRUNE_TIMEOUT_MS,
+    ) -> PruneResult:
+        """Runs a command in a throwaway fork, and removes what it did not read in `directory`."""
+        body = dict(_program(command), cwd=cwd, env=encode_env(env), timeout_ms=timeout_ms)
+        body.update(directory=directory, keep=keep, dry_run=dry_run)
+        return decode(PruneResult, await self._call("POST", "/prune", body, timeout_ms))
 
     @overload
     def attempt(self) -> Attempt[M]: ...

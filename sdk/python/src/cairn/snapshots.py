@@ -1,7 +1,10 @@
 """Snapshots by id. A sandbox's own methods await the same coroutines."""
 
+from collections.abc import Sequence
+
+from .archives import Metadata, export_query
 from .endpoint import route
-from .operations import M, operation
+from .operations import M, Stream, operation
 from .records import Restored, Snapshot, decode
 from .transport import Remote
 
@@ -29,6 +32,32 @@ class Snapshots(Remote[M]):
 
     async def _delete(self, snapshot_id: str) -> None:
         await self._transport.call("DELETE", route("snapshots", snapshot_id))
+
+    @operation
+    async def export(
+        self,
+        snapshot_id: str,
+        *,
+        exclude: Sequence[str] = (),
+        metadata: Metadata = True,
+        whole_root: bool = False,
+    ) -> bytes:
+        """Gives the snapshot's files and session as a .tar.gz."""
+        query = export_query(exclude, metadata, whole_root)
+        return await self._transport.read(route("snapshots", snapshot_id, "/archive"), query)
+
+    @operation
+    async def export_stream(
+        self,
+        snapshot_id: str,
+        *,
+        exclude: Sequence[str] = (),
+        metadata: Metadata = True,
+        whole_root: bool = False,
+    ) -> Stream[M, bytes]:
+        """Exports in constant memory. Close the stream if you leave before its end."""
+        query = export_query(exclude, metadata, whole_root)
+        return await self._transport.download(route("snapshots", snapshot_id, "/archive"), query)
 
     list = operation(_list)
     create = operation(_create)

@@ -124,7 +124,7 @@ async def open_websocket(
             raise endpoint.silent(timeout) from error
         except BROKEN as error:
             # No Setback: the command may have started, and no idempotency key covers it.
-            raise endpoint.dropped() from error
+            raise endpoint.dropped("attach_failed") from error
         if response.status_code == httpx.codes.SWITCHING_PROTOCOLS:
             return websocket
         refusal = endpoint.refusal(response.status_code, bytes(response.body or b""))
@@ -134,7 +134,7 @@ async def open_websocket(
         try:
             duplex = Duplex(mode, await mode.offload(lambda: connect(url, mode.tls, timeout)))
         except OSError as error:
-            raise Setback(endpoint.unreachable(error)) from error
+            raise Setback(endpoint.unreachable(error, "attach_failed")) from error
         try:
             return await upgrade(duplex)
         except BaseException:
