@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +18,7 @@
 
 typedef struct Known {
     struct Known *next;
+    struct Known *parent;
     FileEntry entry;
     enum {
         SAME,
@@ -39,31 +39,53 @@ typedef struct Ancestor {
 static struct {
     char **excluded;
     bool has_contents;
+    Known *ahead; /* the part of the index that the walk has not passed */
     char path[PATH_MAX];
 } walk;
 
-static bool read_index(Known **first)
+static bool lies_under(const char *path, const Known *directory)
 {
-    size_t count = 0;
-    Known **last = first;
-    for (Entry entry; entry_scan(&entry); last = &(*last)->next, count++) {
-        if (!(*last = calloc(1, sizeof(Known) + entry.header.name_size + 1)))
-            return false;
-        (*last)->entry = entry.header;
-        memcpy((*last)->path, entry.name, entry.header.name_size);
-    }
+    size_t length = directory->entry.name_size;
+    return strncmp(path, directory->path, length) == 0 && path[length] == '/';
+}
 
-    if (!hcreate(2 * count + 1))
-        return false;
-    for (Known *known = *first; known; known = known->next)
-        hsearch((ENTRY){ known->path, known }, ENTER);
+static bool read_index(void)
+{
+    Known *previous = NULL;
+    for (Entry entry; entry_scan(&entry);) {
+        Known *known = calloc(1, sizeof *known + entry.header.name_size + 1);
+        if (!known)
+            return false;
+        known->entry = entry.header;
+        memcpy(known->path, entry.name, entry.header.name_size);
+
+        known->parent = previous;
+        while (known->parent && !lies_under(known->path, known->parent))
+            known->parent = known->parent->parent;
+        *(previous ? &previous->next : &walk.ahead) = known;
+        previous = known;
+    }
     return true;
 }
 
-static Known *look_up(char *path)
+/* In a walk, a directory's contents come before its next sibling. */
+static int rank(unsigned char byte)
 {
-    const ENTRY *found = hsearch((ENTRY){ path, NULL }, FIND);
-    return found ? found->data : NULL;
+    return byte == '/' ? 1 : 2 * byte;
+}
+
+/* The index was made by the same walk, so paths are asked for in its order. */
+static const Known *look_up(const char *path)
+{
+    for (; walk.ahead; walk.ahead = walk.ahead->next) {
+        const char *known = walk.ahead->path;
+        size_t i = 0;
+        while (known[i] && known[i] == path[i])
+            i++;
+        if (rank(known[i]) >= rank(path[i]))
+            return known[i] == path[i] ? walk.ahead : NULL;
+    }
+    return NULL;
 }
 
 static bool is_excluded(const char *path)
@@ -74,21 +96,10 @@ static bool is_excluded(const char *path)
     return false;
 }
 
-static const Known *parent_of(Known *known)
-{
-    char *slash = strrchr(known->path, '/');
-    if (!slash)
-        return NULL;
-    *slash = '\0';
-    Known *parent = look_up(strdupa(known->path));
-    *slash = '/';
-    return parent;
-}
-
 /* Only a directory that has changed can have lost a child. */
 static void print_if_deleted(int root, Known *known)
 {
-    const Known *parent = parent_of(known);
+    const Known *parent = known->parent;
     if ((parent && parent->fate == GONE) || is_excluded(known->path)) {
         known->fate = GONE;
         return;
@@ -156,7 +167,7 @@ static bool visit(int directory, const char *name, Ancestor *parent)
     if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return entry_blame(walk.path);
     FileEntry entry = entry_describe(&status);
-    const Known *known = walk.has_contents ? look_up(walk.path) : NULL;
+    const Known *known = look_up(walk.path);
     bool is_wanted = !known || !entry_is_unchanged(&known->entry, &status);
 
     if (S_ISDIR(entry.mode)) {
@@ -215,11 +226,10 @@ bool export_index(char **excluded)
 bool export_tree(char **excluded)
 {
     auto_fd int root = begin_walk(excluded);
-    Known *index = NULL;
-    if (root < 0 || !read_index(&index))
+    if (root < 0 || !read_index())
         return false;
 
-    for (Known *known = index; known; known = known->next)
+    for (Known *known = walk.ahead; known; known = known->next)
         print_if_deleted(root, known);
     walk.has_contents = true;
     return visit_children(root, NULL);

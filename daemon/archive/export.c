@@ -75,7 +75,8 @@ static bool out_of_place(const Entry *entry, GError **error)
 static bool is_clean(const char *name)
 {
     char clean[PATH_MAX];
-    return entry_clean_path(name, clean, NULL) && g_str_equal(clean, name);
+    return entry_clean_path(name, clean, NULL) && g_str_equal(clean, name) &&
+           !g_str_equal(name, MANIFEST_NAME);
 }
 
 /* Whether `name` is a child of an open directory, and sorts after its siblings. Spoils `previous`.
@@ -107,9 +108,8 @@ static bool check_place(Export *export, GError **error)
 static bool write_entry(Export *export, GError **error)
 {
     const Entry *entry = &export->entry;
-    const char *name = g_str_equal(entry->name, MANIFEST_NAME) ? "/" MANIFEST_NAME : entry->name;
     if (!check_place(export, error) ||
-        !write_header(export, &entry->header, name, entry->target, error))
+        !write_header(export, &entry->header, entry->name, entry->target, error))
         return false;
 
     export->in_file = S_ISREG(entry->header.mode);

@@ -26,7 +26,7 @@ static Transfer *start_walk(const Inspection *inspection, const ExportOptions *o
                             GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, IMPORTS_DIRECTORY, "/lost+found", NULL);
+    g_strv_builder_add_many(builder, IMPORTS_DIRECTORY, "/lost+found", "/" MANIFEST_NAME, NULL);
     g_strv_builder_addv(builder, (const char **)identity_paths);
     if (options->excluded)
         g_strv_builder_addv(builder, (const char **)options->excluded);

@@ -59,11 +59,11 @@ def test_only_what_differs_from_the_image_is_taken_and_deletions_can_follow(api,
     )
     archive = export(api, box.path)
     assert list(contents(archive)) == [
-        MANIFEST, "etc", "etc/issue", "etc/skel", "/lifo-snapshot.json", "srv", "usr", "usr/share",
+        MANIFEST, "etc", "etc/issue", "etc/skel", "srv", "usr", "usr/share",
     ]
     assert manifest(archive)["deleted"] == ["/etc/issue.net", "/etc/skel", "/usr/share/doc"]
 
-    describe = f"cd /etc; cat skel issue /{MANIFEST}; ls . /usr/share; stat -c %a /srv"
+    describe = "cd /etc; cat skel issue; ls . /usr/share; stat -c %a /srv"
     restored = api.create()
     put(restored, archive, apply_deletions="true")
     assert restored.sh(describe) == box.sh(describe)
