@@ -83,7 +83,18 @@ def assert_nothing_strays(daemon, spares=0):
     wait_for(tidy, "stray processes and files to go")
 
 
+def await_spares(daemon, count):
+    """Gives all the QEMU processes, once the pool is full."""
+
+    def ready():
+        return daemon.api.call("GET", "/v1/status")["spares_ready"] == count
+
+    wait_for(ready, f"{count} spares")
+    assert_nothing_strays(daemon, count)
+    return daemon.vm_processes("qemu-system")
+
+
 def assert_store_empties(daemon, packs_at_first):
     daemon.api.delete_sandboxes()
-    assert_nothing_strays(daemon, daemon.settings["spares"])
+    await_spares(daemon, daemon.settings["spares"])
     wait_for(lambda: daemon.packs() <= packs_at_first, "every new pack to be collected")

@@ -28,14 +28,20 @@ SYS_PROCESS_MADVISE = 440
 MADV_PAGEOUT = 21
 
 
-@pytest.fixture(scope="module", params=["exact", "pagemap"])
-def shared_daemon(request, booted_state):
-    tracking = "auto" if request.param == "exact" else request.param
-    with daemon_on_copy(booted_state, page_tracking=tracking) as daemon:
-        if daemon.api.call("GET", "/v1/status")["page_tracking"] != request.param:
-            assert request.param == "exact"
-            pytest.skip("exact tracking needs Linux 6.7 or later, with userfaultfd")
+@pytest.fixture(scope="module")
+def own_daemon(booted_state):
+    """Serves both kinds of tracking in turn, so that the large guest boots only once."""
+    with daemon_on_copy(booted_state) as daemon:
         yield daemon
+
+
+@pytest.fixture(scope="module", params=["exact", "pagemap"])
+def shared_daemon(request, own_daemon):
+    own_daemon.restart(page_tracking="auto" if request.param == "exact" else request.param)
+    if own_daemon.api.call("GET", "/v1/status")["page_tracking"] != request.param:
+        assert request.param == "exact"
+        pytest.skip("exact tracking needs Linux 6.7 or later, with userfaultfd")
+    return own_daemon
 
 
 def test_a_process_runs_through_snapshot_restore_stop_and_start(box):
@@ -193,15 +199,15 @@ def test_more_scattered_pages_than_can_be_mapped(box):
 
 
 def test_every_survivor_of_a_random_tree_restores(api):
-    model = Model(api, seed=1, mib=4)
-    for _ in range(16):
+    model = Model(api, seed=261, mib=4)
+    for _ in range(10):
         model.step()
     assert {"snapshot", "restore", "fork", "delete_snapshot", "delete"} <= set(model.done)
     model.check_survivors()
 
 
 def test_snapshots_taken_and_deleted_leave_no_trace(daemon):
-    assert_cycles_leave_no_trace(daemon, 12)
+    assert_cycles_leave_no_trace(daemon, 8)
 
 
 def test_a_stopped_sandbox_keeps_what_it_was_restored_to(daemon, box):

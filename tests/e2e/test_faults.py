@@ -27,14 +27,12 @@ from harness import ApiError, Box, Daemon, wait_for
 class Sweep:
     """Each operation is a method that gets ready for one try, makes it, and checks the outcome."""
 
-    def __init__(self, daemon, action):
-        self.daemon, self.action = daemon, action
+    def __init__(self, daemon):
+        self.daemon = daemon
         self.box = daemon.api.create()
         self.holds = self.first_holds = fill(self.box, 2)
         self.first = self.box.snapshot()
         self.snapshots = {self.first["id"]: self.holds}
-        self.step = 0
-        self.met_fault = True
 
     def attempt(self, operation, *arguments):
         """Gives whether the call succeeded, or None if the daemon died before it could say."""
@@ -89,7 +87,8 @@ class Sweep:
             assert contents(child) == self.holds
             child.delete()
 
-    def run(self, name):
+    def run(self, name, action):
+        self.action, self.step, self.met_fault = action, 0, True
         while self.met_fault:
             self.step += 1
             # A failed capture of new disk writes adds a fault point to the next, so with a change
@@ -102,7 +101,8 @@ class Sweep:
                 assert contents(self.box) == self.holds
         assert self.step > 4
 
-        # Only a new snapshot shows that what the failures left of the base was sound.
+    def check_snapshots(self):
+        """Takes one more, to show that what the failures left of the base was sound."""
         self.snapshots[self.box.snapshot()["id"]] = self.holds
         wait_for(lambda: len(list(self.daemon.state.glob("layers/*"))) == 2, "old layers to go")
         for record in self.box.snapshots():
@@ -111,12 +111,14 @@ class Sweep:
         assert not self.snapshots
 
 
-@pytest.mark.parametrize("action", ["eio", "kill"])
 @pytest.mark.parametrize("operation", ["snapshot", "restore", "stop", "start", "fork"])
-def test_a_fault_at_any_step_loses_and_leaks_nothing(start_daemon, operation, action):
+def test_a_fault_at_any_step_loses_and_leaks_nothing(start_daemon, operation):
     daemon = start_daemon()
     packs = daemon.packs()
-    Sweep(daemon, action).run(operation)
+    sweep = Sweep(daemon)
+    sweep.run(operation, "eio")
+    sweep.run(operation, "kill")
+    sweep.check_snapshots()
     assert_store_empties(daemon, packs)
 
 
@@ -203,12 +205,12 @@ def test_every_pair_of_operations_can_race(daemon, api, box):
 
 
 def test_a_snapshot_that_this_host_cannot_load_is_refused(start_daemon):
-    daemon = start_daemon(cpu_model="Nehalem")
+    daemon = start_daemon()
     box = daemon.api.create()
     fill(box)
     snapshot = box.snapshot()
     holds = change(box, 1)
-    daemon.restart(cpu_model=None)
+    daemon.restart(cpu_model="Nehalem")
     processes = daemon.vm_processes()
 
     for error in refusal(box.restore, snapshot), refusal(box.fork):

@@ -6,6 +6,7 @@ import re
 from e2e.machines import (
     assert_nothing_strays,
     await_file,
+    await_spares,
     change,
     contents,
     fill,
@@ -66,15 +67,6 @@ def test_a_sandbox_made_from_a_snapshot_outlives_its_source(daemon, api, box):
     child.stop()
     child.start()
     assert contents(child) == holds
-
-
-def await_spares(daemon, count):
-    def ready():
-        return daemon.api.call("GET", "/v1/status")["spares_ready"] == count
-
-    wait_for(ready, f"{count} spares")
-    assert_nothing_strays(daemon, count)
-    return daemon.vm_processes("qemu-system")
 
 
 def test_spares_are_used_and_replaced(start_daemon):

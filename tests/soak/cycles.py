@@ -21,6 +21,7 @@ def assert_cycles_leave_no_trace(daemon, count):
     box = daemon.api.create()
     machines.fill(box)
     daemon.api.delete_snapshot(box.snapshot())
+    machines.await_spares(daemon, daemon.settings["spares"])
     stored, files = daemon.stored_bytes(), _open_files(daemon)
 
     for seed in range(count):
