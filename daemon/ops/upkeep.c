@@ -9,6 +9,7 @@
 
 /* Collection rests for this many times as long as it ran. */
 #define COLLECTION_REST 10
+#define MAX_COLLECTION_INTERVAL (15 * G_TIME_SPAN_SECOND)
 
 #define PRESSURE_REASON "stopped because the host ran short of memory; its RAM is kept"
 
@@ -159,8 +160,8 @@ static gpointer collect(gpointer data)
         db_restore_reserve(service->db);
 
         g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
-        open = rest(service,
-                    MAX(COLLECTION_INTERVAL, COLLECTION_REST * (g_get_monotonic_time() - start)));
+        GTimeSpan earned = COLLECTION_REST * (g_get_monotonic_time() - start);
+        open = rest(service, CLAMP(earned, COLLECTION_INTERVAL, MAX_COLLECTION_INTERVAL));
     }
     return NULL;
 }

@@ -59,16 +59,9 @@ static bool send_placements(Vm *vm, PackId pack, const RamPlacement *placements,
     return (!pack || fd >= 0) && link_call(vm->ram, &call, NULL, 0, error);
 }
 
-static gint compare_refs(gconstpointer a, gconstpointer b)
-{
-    PageRef left = ((const Extent *)a)->ref;
-    PageRef right = ((const Extent *)b)->ref;
-    return (left > right) - (left < right);
-}
-
 static bool place_extents(Vm *vm, GArray *extents, uint64_t threshold, GError **error)
 {
-    g_array_sort(extents, compare_refs);
+    g_array_sort(extents, extent_compare_refs);
     g_autofree RamPlacement *placements = g_new(RamPlacement, extents->len);
     for (guint i = 0, first = 0; i < extents->len; i++) {
         const Extent *extent = &g_array_index(extents, Extent, i);

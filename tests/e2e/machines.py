@@ -1,10 +1,5 @@
 """Puts known state into guests, reads it back, and looks for what a daemon left lying about."""
 
-import re
-import shutil
-import subprocess
-from pathlib import Path
-
 import pytest
 from harness import ApiError, wait_for
 
@@ -40,19 +35,11 @@ def await_file(box, path):
     box.sh(f"until [ -s {path} ]; do sleep 0.05; done", timeout_ms=60_000)
 
 
-def install_fsck(box):
-    """The image has no e2fsck, but comes from the same Debian release as the host's."""
-    program = shutil.which("e2fsck", path="/usr/sbin:/sbin")
-    needed = subprocess.run(["ldd", program], capture_output=True, text=True, check=True).stdout
-    for path in [program, *re.findall(r"/\S+/lib(?:ext2fs|e2p|com_err)\S+", needed)]:
-        box.copy_in(path, f"/opt/fsck/{Path(path).name}")
-
-
 def assert_filesystem_is_clean(box):
     """Unless told that it is read-only, e2fsck finds out by writing to the frozen filesystem."""
     box.sh(
         f"{DROP_CACHES}; fsfreeze --freeze /; trap 'fsfreeze --unfreeze /' EXIT;"
-        "EXT2FS_PRETEND_RO_MOUNT=1 LD_LIBRARY_PATH=/opt/fsck /opt/fsck/e2fsck -fn /dev/vda"
+        "EXT2FS_PRETEND_RO_MOUNT=1 e2fsck -fn /dev/vda"
     )
 
 

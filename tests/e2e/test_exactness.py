@@ -176,7 +176,6 @@ def test_five_generations_outlive_their_ancestors(api, box):
 
 
 def test_parent_and_children_each_keep_their_own_bytes(box):
-    install_fsck(box)
     fill(box)
     family = [box, *box.forks(2)]
     holds = [change(member, seed) for seed, member in enumerate(family, 1)]

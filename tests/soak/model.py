@@ -37,7 +37,6 @@ class Model:
         self.done = collections.Counter()
 
         box = api.create()
-        machines.install_fsck(box)
         self.sandboxes = [Sandbox(box, machines.fill(box, mib))]
         self.churners = " ".join(self._churn(box, path, mib) for path in CHURNED)
 
