@@ -18,7 +18,6 @@ from e2e.machines import (
     contents,
     fill,
     in_background,
-    install_fsck,
 )
 from harness import ApiError, wait_for
 from soak.cycles import assert_cycles_leave_no_trace
