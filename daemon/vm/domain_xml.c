@@ -12,8 +12,9 @@
 #define KERNEL_OPTIONS \
     "quiet nowatchdog no_timer_check tsc=reliable cryptomgr.notests transparent_hugepage=madvise"
 
-/* An emulator does not speculate. */
-#define EMULATED_KERNEL_OPTIONS KERNEL_OPTIONS " mitigations=off"
+/* An emulator does not speculate. And it translates code anew for each address that it runs at, so
+ * random addresses make every program several times slower to start. */
+#define EMULATED_KERNEL_OPTIONS KERNEL_OPTIONS " mitigations=off norandmaps"
 
 static void start_element(xmlTextWriterPtr xml, const char *name, const char *const *attributes)
 {

@@ -2,6 +2,7 @@
 
 #include "daemon/util/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <libvirt/virterror.h>
 #include <pwd.h>
@@ -72,6 +73,18 @@ static char *publish_helper(const Config *config, const char *name, GError **err
     return g_steal_pointer(&path);
 }
 
+/* Probing QEMU takes libvirt seconds, so what it learns outlasts the runtime directory. */
+static bool keep_capabilities(const Config *config, const char *root, GError **error)
+{
+    g_autofree char *kept = g_build_filename(config->cache_dir, "capabilities", NULL);
+    g_autofree char *cache = g_build_filename(root, "cache", "qemu", NULL);
+    g_autofree char *link = g_build_filename(cache, "capabilities", NULL);
+
+    return directory_ensure(kept, 0700, error) && directory_ensure(cache, 0700, error) &&
+           (symlink(kept, link) == 0 || errno == EEXIST ||
+            fail_errno(error, "cannot create %s", link));
+}
+
 static char *prepare_embedded_driver(Hypervisor *hypervisor, GError **error)
 {
     if (!getpwnam(QEMU_USER) && geteuid() == 0) {
@@ -85,7 +98,8 @@ static char *prepare_embedded_driver(Hypervisor *hypervisor, GError **error)
     g_autofree char *conf = g_build_filename(etc, "qemu.conf", NULL);
     g_autofree char *blank = g_build_filename(etc, "no-kvm", NULL);
     if (!directory_ensure(root, 0711, error) || !directory_ensure(etc, 0700, error) ||
-        !file_replace(conf, qemu_conf, strlen(qemu_conf), 0600, error))
+        !file_replace(conf, qemu_conf, strlen(qemu_conf), 0600, error) ||
+        !keep_capabilities(hypervisor->config, root, error))
         return NULL;
     if (!hypervisor->host.kvm)
         host_hide_kvm(blank);

@@ -141,7 +141,8 @@ static void *take_over(void *address, size_t size, int protection, int flags)
     return mapping;
 }
 
-/* QEMU is built with 64-bit offsets, so this is the name that it calls. */
+/* QEMU is built with 64-bit offsets, so this is the name that it calls.
+ * NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 __attribute__((visibility("default"))) void *mmap64(void *address, size_t size, int protection,
                                                     int flags, int fd, off_t offset)
 {

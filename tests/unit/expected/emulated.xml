@@ -10,7 +10,7 @@
   <type arch="x86_64" machine="pc-i440fx-7.2">hvm</type>
   <kernel>/run/kernel</kernel>
   <initrd>/run/initrd</initrd>
-  <cmdline>quiet nowatchdog no_timer_check tsc=reliable cryptomgr.notests transparent_hugepage=madvise mitigations=off</cmdline>
+  <cmdline>quiet nowatchdog no_timer_check tsc=reliable cryptomgr.notests transparent_hugepage=madvise mitigations=off norandmaps</cmdline>
  </os>
  <vcpu>1</vcpu>
  <cpu mode="custom" check="none">
