@@ -11,6 +11,8 @@ const { setTimeout: sleep } = require("node:timers/promises");
 
 const POLL_MS = 500;
 const QUOTED_BYTES = 1000;
+// By default Node gives each address of localhost 250 ms, which a busy guest can miss.
+const CONNECTION = { agent: false, autoSelectFamilyAttemptTimeout: 600_000 };
 const SETTINGS = {
   BROWSER: "none",
   EXPO_OFFLINE: "1",
@@ -46,7 +48,7 @@ function startExpo(port) {
 
 /** Not fetch, which gives up on a reply after 300 s. */
 async function get(url) {
-  const [reply] = await once(http.get(url, { agent: false }), "response");
+  const [reply] = await once(http.get(url, CONNECTION), "response");
   const body = await buffer(reply);
   if (reply.statusCode !== 200) {
     throw new Error(`${url.pathname} gave ${reply.statusCode}: ${body.subarray(0, QUOTED_BYTES)}`);
@@ -84,7 +86,7 @@ async function bundle(wantedPort) {
 }
 
 function fail(error) {
-  console.error(error.message);
+  console.error(error.message || error);
   process.exit(1);
 }
 

@@ -79,6 +79,8 @@ export interface FileEntry {
   modified_at: string;
   /** Where a symlink points. */
   target?: string;
+  /** The target's bytes, if they are not UTF-8. */
+  target_base64?: string;
 }
 
 /** An archive's lifo-snapshot.json. Its maker chose the fields, and nothing checks their types. */
