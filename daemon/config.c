@@ -86,6 +86,22 @@ static bool parse(char **arguments, GError **error)
            (!rest[1] || fail(error, ERROR_INVALID_REQUEST, "unexpected argument '%s'", rest[1]));
 }
 
+static bool matches(const char *name, const char *value, const char *pattern, const char *expected,
+                    GError **error)
+{
+    return !value ||
+           g_regex_match_simple(pattern, value, G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0) ||
+           fail(error, ERROR_INVALID_REQUEST, "%s must be %s, not '%s'", name, expected, value);
+}
+
+/* Without its quotes, or a comment behind it. */
+static char *read_value(GKeyFile *file, const char *key)
+{
+    g_autofree char *written = g_key_file_get_value(file, GROUP, key, NULL);
+    g_autoptr(GRegex) form = g_regex_new("^\\s*([\"']?)(.*?)\\1\\s*(\\s[#;].*)?$", 0, 0, NULL);
+    return g_regex_replace(form, written, -1, 0, "\\2", 0, NULL);
+}
+
 static bool apply_setting(GKeyFile *file, const char *key, GError **error)
 {
     const GOptionEntry *option = options;
@@ -94,14 +110,13 @@ static bool apply_setting(GKeyFile *file, const char *key, GError **error)
     if (!option->long_name || option->arg_data == &config_file)
         return fail(error, ERROR_INVALID_REQUEST, "unknown setting '%s'", key);
 
+    g_autofree char *value = read_value(file, key);
     if (option->arg == G_OPTION_ARG_NONE) {
-        *(gboolean *)option->arg_data = g_key_file_get_boolean(file, GROUP, key, error);
-        return !*error;
+        *(gboolean *)option->arg_data = g_regex_match_simple("(?i)^(true|yes|on|1)$", value, 0, 0);
+        return matches(key, value, "(?i)^(true|yes|on|1|false|no|off|0)$", "true or false", error);
     }
-    g_autofree char *written = g_key_file_get_value(file, GROUP, key, NULL);
-    g_autofree char *value = g_shell_unquote(g_strstrip(written), error);
-    g_autofree char *argument = value ? g_strdup_printf("--%s=%s", key, value) : NULL;
-    return argument && parse((char *[]){ GROUP, argument, NULL }, error);
+    g_autofree char *argument = g_strdup_printf("--%s=%s", key, value);
+    return parse((char *[]){ GROUP, argument, NULL }, error);
 }
 
 static bool apply_file(const char *path, GError **error)
@@ -116,7 +131,8 @@ static bool apply_file(const char *path, GError **error)
     g_autofree char *grouped =
         g_strconcat("[" GROUP "]\n", text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0), NULL);
     g_autoptr(GKeyFile) file = g_key_file_new();
-    if (!g_key_file_load_from_data(file, grouped, (gsize)-1, G_KEY_FILE_NONE, error))
+    if (!g_key_file_load_from_data(file, g_strdelimit(grouped, "\r", '\n'), (gsize)-1,
+                                   G_KEY_FILE_NONE, error))
         return false;
     g_auto(GStrv) groups = g_key_file_get_groups(file, NULL);
     if (groups[1])
@@ -143,8 +159,19 @@ static void settle_directory(char **setting, const char *for_root, const char *u
     *setting = g_canonicalize_filename(given, NULL);
 }
 
+/* A shell would have expanded a ~, and an empty path would mean the working directory. */
+static bool check_directory(const char *name, const char *path, GError **error)
+{
+    return matches(name, path, "^[^~]", "a directory's full path", error);
+}
+
 static bool settle(GError **error)
 {
+    if (!check_directory("state-dir", config.state_dir, error) ||
+        !check_directory("cache-dir", config.cache_dir, error) ||
+        !check_directory("runtime-dir", config.runtime_dir, error))
+        return false;
+
     default_to(&config.runtime_dir, "/dev/shm");
     settle_directory(&config.runtime_dir, "", "");
     settle_directory(&config.state_dir, "/var/lib/cairn", g_get_user_state_dir());
@@ -162,14 +189,6 @@ static bool settle(GError **error)
     g_autofree char *program = g_file_read_link("/proc/self/exe", error);
     config.program_dir = program ? g_path_get_dirname(program) : NULL;
     return program != NULL;
-}
-
-static bool matches(const char *name, const char *value, const char *pattern, const char *expected,
-                    GError **error)
-{
-    return !value ||
-           g_regex_match_simple(pattern, value, G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0) ||
-           fail(error, ERROR_INVALID_REQUEST, "%s must be %s, not '%s'", name, expected, value);
 }
 
 static bool check(GError **error)

@@ -25,7 +25,8 @@ Running sandboxes go on, and the next daemon takes them over.
 
 *--config* _FILE_
 	Read settings from _FILE_: lines of _name_ = _value_, with the names of these options, and
-	*true* or *false* for a flag. The command line wins over the file.
+	*true* or *false* for a flag. A value may be quoted, and a comment begins with \#. The command
+	line wins over the file.
 
 *--state-dir* _DIR_
 	Keep the database and the store here. The default is _/var/lib/cairn_ for root, and otherwise

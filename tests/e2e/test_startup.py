@@ -113,7 +113,7 @@ def test_bad_settings_are_named(start_daemon):
     daemon.stop()
     for name, value in [("listen", "0.0.0.0:0"), ("listen", "7420"), ("spares", -1),
                         ("spares", "many"), ("accelerator", "xen"), ("no_such", 1),
-                        ("image_packages", "a;b"), ("allow_origins", "*")]:
+                        ("image_packages", "a;b"), ("allow_origins", "*"), ("cache_dir", "~/x")]:
         before = dict(daemon.settings)
         assert name.replace("_", "-") in complaint(daemon, **{name: value})
         daemon.settings = before
@@ -121,7 +121,8 @@ def test_bad_settings_are_named(start_daemon):
 
 def test_a_settings_file_as_people_save_it(start_daemon, tmp_path):
     path = tmp_path / "cairnd.conf"
-    path.write_bytes('\ufeff# mine\r\n\r\n  region = "eu-1" \r\nsnapshot-limit=3\r\n'.encode())
+    path.write_bytes('\ufeff# mine\r\n\r\n  region = "eu-1" # here\r\naudit=True\r\n'.encode())
+    path.write_bytes(path.read_bytes() + b"snapshot-limit = 3")
     daemon = start_daemon(config=path, snapshot_limit=5)
     assert daemon.api.create().record()["region"] == "eu-1"
     assert daemon.api.call("GET", "/v1/snapshots")["max_per_sandbox"] == 5
