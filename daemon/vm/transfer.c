@@ -93,14 +93,15 @@ static bool out_of_turn(const Transfer *transfer, GError **error)
 bool transfer_write(Transfer *transfer, const void *data, size_t size, GError **error)
 {
     for (gint64 deadline = g_get_monotonic_time() + STALL_TIMEOUT; size;) {
-        size_t sent = stream_write(transfer->stream, data, size);
-        data = (const char *)data + sent;
-        size -= sent;
-
+        /* Before writing, since the program may rightly answer as soon as it has these bytes. */
         if (!next_event(transfer, error))
             return false;
         if (transfer->event.kind != STREAM_IDLE)
             return out_of_turn(transfer, error);
+
+        size_t sent = stream_write(transfer->stream, data, size);
+        data = (const char *)data + sent;
+        size -= sent;
         if (size && !wait_until(transfer, deadline, error))
             return false;
     }
