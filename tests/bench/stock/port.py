@@ -7,6 +7,7 @@ import struct
 import time
 
 HEADER = struct.Struct("<BBHI")
+SYNC_REST = struct.Struct("<q64s64s40s8x")  # a SyncMessage after its nonce
 START, END = 0xCA, b"\x1e"
 FRAME_MAX_BYTES = 32768
 MAX_PAYLOAD = FRAME_MAX_BYTES - HEADER.size - len(END)
@@ -54,7 +55,7 @@ class Port:
         while True:
             if kind == HELLO:
                 nonce = os.urandom(8)
-                rest = struct.pack("<q64s64s40s", _now_us(), os.urandom(64), b"stock", b"0" * 32)
+                rest = SYNC_REST.pack(_now_us(), os.urandom(64), b"stock", b"0" * 32)
                 self.file.write(bytes(FRAME_MAX_BYTES))
                 self._send(SYNC, 0, nonce + rest)
             kind, payload = self._receive()
