@@ -73,6 +73,7 @@ executable(
   'guest/frames.c',
   'guest/identity.c',
   'guest/import.c',
+  'guest/input.c',
   'guest/jobs.c',
   'guest/merge.c',
   'guest/paths.c',

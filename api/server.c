@@ -10,6 +10,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 
 /* Room for 1 MiB of stdin in which every byte is escaped. */
 #define MAX_BODY_BYTES (8 * MIB)
@@ -126,11 +127,21 @@ static bool is_upload(const Call *call)
     return call->caller && call->route->begin_upload;
 }
 
+/* Many clients hold a body back until their headers are acknowledged, which the kernel would put
+ * off for 40 ms. */
+static void acknowledge_now(const Call *call)
+{
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    setsockopt(info->connect_fd, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
+}
+
 static enum MHD_Result begin(Exchange *exchange, const char *method, const char *path)
 {
     Call *call = &exchange->call;
     const char *declared = call_header(call, MHD_HTTP_HEADER_CONTENT_LENGTH);
     uint64_t size = declared ? g_ascii_strtoull(declared, NULL, 10) : 0;
+    acknowledge_now(call);
     if (route_find(call, method, path, &exchange->error) && auth_check(call, &exchange->error) &&
         (call->route->begin_upload ? call->route->begin_upload(call, &exchange->error)
                                    : fits(size, &exchange->error)))

@@ -1,4 +1,5 @@
 #include "guest/entries.h"
+#include "guest/input.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -39,12 +40,12 @@ static bool scan_text(char *text, size_t size)
     if (size >= PATH_MAX)
         return false;
     text[size] = '\0';
-    return fread(text, 1, size, stdin) == size;
+    return input_read(text, size);
 }
 
 bool entry_scan(Entry *entry)
 {
-    return fread(&entry->header, sizeof entry->header, 1, stdin) == 1 &&
+    return input_read(&entry->header, sizeof entry->header) &&
            scan_text(entry->name, entry->header.name_size) &&
            scan_text(entry->target, entry->header.target_size);
 }

@@ -2,6 +2,7 @@
 
 #include "daemon/util/io.h"
 #include "guest/entries.h"
+#include "guest/input.h"
 #include "guest/merge.h"
 #include "guest/paths.h"
 
@@ -11,8 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define INPUT_BYTES (64 * KIB)
 
 /* A directory or a deletion, which must wait until all else is unpacked. */
 typedef struct Deferred {
@@ -79,21 +78,12 @@ static bool set_attributes(int directory, const char *name, const FileEntry *ent
 /* With no `fd`, the contents are dropped. */
 static bool take_contents(int fd, uint64_t *end)
 {
-    static char data[INPUT_BYTES];
-
-    for (FileChunk chunk; fread(&chunk, sizeof chunk, 1, stdin) == 1;) {
+    for (FileChunk chunk; input_read(&chunk, sizeof chunk); *end = chunk.offset + chunk.size) {
         if (!chunk.size)
             return true;
-        for (size_t size; (size = chunk.size < sizeof data ? chunk.size : sizeof data);) {
-            errno = ECANCELED;
-            if (fread(data, size, 1, stdin) != 1 ||
-                (fd >= 0 && !io_write_at(fd, data, size, chunk.offset)))
-                return false;
-            *end = chunk.offset += size;
-            chunk.size -= size;
-        }
+        if (!input_copy(fd, chunk.offset, chunk.size))
+            return false;
     }
-    errno = ECANCELED;
     return false;
 }
 
@@ -207,8 +197,6 @@ static bool commit_all(const char *workplace, const char *staged, const Entry *c
 
 bool import_tree(void)
 {
-    static char input[INPUT_BYTES];
-    setvbuf(stdin, input, _IOFBF, sizeof input);
     umask(0);
 
     char workplace[] = IMPORTS_DIRECTORY "/XXXXXX";

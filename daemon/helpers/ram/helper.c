@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 #define PRIVATE_RAM (MAP_PRIVATE | MAP_NORESERVE)
+#define MANY_PLACEMENTS 32
 
 static struct {
     Tracker tracker;
@@ -70,6 +72,23 @@ static bool place_one(const RamPlacement *placement, int pack)
                      (off_t)offset) != MAP_FAILED;
 }
 
+typedef struct {
+    const RamPlacement *placements;
+    size_t count;
+    int pack;
+    size_t next; /* atomic, as is `error` */
+    int error;
+} Work;
+
+static void *copy_pages(void *data)
+{
+    Work *work = data;
+    for (size_t i; (i = __atomic_fetch_add(&work->next, 1, __ATOMIC_RELAXED)) < work->count;)
+        if (!work->placements[i].mapped && !place_one(&work->placements[i], work->pack))
+            __atomic_store_n(&work->error, errno, __ATOMIC_RELAXED);
+    return NULL;
+}
+
 static bool place(const RamPlacement *placements, size_t count, int pack)
 {
     ram.base = 0;
@@ -80,9 +99,18 @@ static bool place(const RamPlacement *placements, size_t count, int pack)
             posix_fadvise(pack, (off_t)(placements[i].slot * RAM_PAGE_BYTES),
                           (off_t)(placements[i].count * RAM_PAGE_BYTES), POSIX_FADV_WILLNEED);
     for (size_t i = 0; i < count; i++)
-        if (!place_one(&placements[i], pack))
+        if (placements[i].mapped && !place_one(&placements[i], pack))
             return false;
-    return true;
+
+    /* The guest is paused, so its core is free to copy too. */
+    Work work = { placements, count, pack, 0, 0 };
+    pthread_t second;
+    bool shared = count >= MANY_PLACEMENTS && pthread_create(&second, NULL, copy_pages, &work) == 0;
+    copy_pages(&work);
+    if (shared)
+        pthread_join(second, NULL);
+    errno = work.error;
+    return !work.error;
 }
 
 static bool set_base(uint64_t base)
