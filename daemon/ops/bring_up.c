@@ -32,8 +32,9 @@ Vm *bring_up_paused(Service *service, Checkpoint *target, GError **error)
 Vm *bring_up(Service *service, Checkpoint *target, const char *sandbox_id, GError **error)
 {
     g_autoptr(Vm) vm = bring_up_paused(service, target, error);
-    return vm && vm_run(vm, sandbox_id, error) && vm_await_guest(vm, error) ? g_steal_pointer(&vm)
-                                                                            : NULL;
+    return vm && vm_run(vm, sandbox_id, error) && vm_await_guest(vm, VM_NEW, error)
+               ? g_steal_pointer(&vm)
+               : NULL;
 }
 
 bool bring_up_sandbox(Lease *lease, const Caller *caller, Checkpoint *target, GError **error)

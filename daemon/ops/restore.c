@@ -7,6 +7,13 @@ static void take_on_snapshot(Sandbox *sandbox, const Snapshot *snapshot)
     record_set_text(&sandbox->restoring_id, NULL);
 }
 
+static GTimeSpan age_of(const Snapshot *snapshot)
+{
+    g_autoptr(GDateTime) taken = g_date_time_new_from_iso8601(snapshot->created_at, NULL);
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    return MAX(g_date_time_difference(now, taken), 0);
+}
+
 /* The guest runs only once the record names its new base. Until then its old disk is whole. */
 static bool rewind_in_place(Lease *lease, Checkpoint *target, GError **error)
 {
@@ -22,7 +29,7 @@ static bool rewind_in_place(Lease *lease, Checkpoint *target, GError **error)
         return false;
     }
     vm_commit_rewind(vm, target);
-    return vm_run(vm, lease->sandbox->id, error) && vm_await_guest(vm, error);
+    return vm_run(vm, lease->sandbox->id, error) && vm_await_guest(vm, VM_REUSED, error);
 }
 
 bool restore_leased(Lease *lease, const Caller *caller, const Snapshot *snapshot, GError **error)
@@ -51,7 +58,8 @@ bool restore_leased(Lease *lease, const Caller *caller, const Snapshot *snapshot
         return false;
     take_on_snapshot(sandbox, snapshot);
 
-    if (vm && service->hypervisor->rewinds_in_place && machine_equal(vm_machine(vm), &machine)) {
+    if (vm && machine_equal(vm_machine(vm), &machine) &&
+        age_of(snapshot) < service->hypervisor->longest_rewind) {
         g_autoptr(GError) failure = NULL;
         if (rewind_in_place(lease, target, &failure))
             return true;

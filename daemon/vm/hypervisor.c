@@ -15,6 +15,10 @@
 /* From this version on, loading into a paused emulated VM may keep stale translated code. */
 #define QEMU_KEEPS_TRANSLATIONS 10002000
 
+/* One emulator never lets its cycle counter run back, so a rewound guest sees it leap ahead.
+ * Linux's timekeeping overflows on a leap of many minutes. */
+#define LONGEST_EMULATED_REWIND G_TIME_SPAN_MINUTE
+
 static const char qemu_conf[] = "stdio_handler = \"file\"\n"
                                 "namespaces = []\n"
                                 "cgroup_controllers = []\n"
@@ -158,7 +162,9 @@ static bool identify_qemu(Hypervisor *hypervisor, GError **error)
         return fail(error, ERROR_NODE, "libvirt names no QEMU program and machine type");
 
     g_strlcpy(hypervisor->machine_type, found[2], sizeof hypervisor->machine_type);
-    hypervisor->rewinds_in_place = hypervisor->host.kvm || version < QEMU_KEEPS_TRANSLATIONS;
+    hypervisor->longest_rewind = hypervisor->host.kvm                ? G_MAXINT64
+                                 : version < QEMU_KEEPS_TRANSLATIONS ? LONGEST_EMULATED_REWIND
+                                                                     : 0;
     g_autofree char *parts = g_strdup_printf(
         "%lu %jd %jd %s %s %d %d", version, (intmax_t)qemu.st_size, (intmax_t)qemu.st_mtime,
         strrchr(hypervisor->ram_helper, '/'), strrchr(hypervisor->disk_plugin, '/'),

@@ -13,8 +13,8 @@ typedef struct {
     Host host;
     virConnectPtr libvirt;
     char machine_type[64];
-    char *build; /* changes with QEMU and with the helpers */
-    bool rewinds_in_place;
+    char *build;              /* changes with QEMU and with the helpers */
+    GTimeSpan longest_rewind; /* going further back takes a new VM */
 
     char *prefix;      /* of our domains' names */
     char *runtime_dir; /* sockets and scratch files; gone after the host restarts */

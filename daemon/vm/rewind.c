@@ -6,6 +6,10 @@
 #include <signal.h>
 
 #define GUEST_TIMEOUT (120 * G_TIME_SPAN_SECOND)
+
+/* A QEMU that has run before can be replaced by a new one, which beats waiting for it. */
+#define REUSED_VM_TIMEOUT (10 * G_TIME_SPAN_SECOND)
+
 #define HUNG_GUEST_TIMEOUT (1 * G_TIME_SPAN_SECOND)
 #define INSPECTION_TIMEOUT (15 * G_TIME_SPAN_SECOND)
 #define RESUME_HOOKS_TIMEOUT_MS 10000
@@ -98,7 +102,7 @@ static void run_resume_hooks(Vm *vm)
     error_log(&error, "running a guest's resume hooks");
 }
 
-bool vm_await_guest(Vm *vm, GError **error)
+bool vm_await_guest(Vm *vm, VmAge age, GError **error)
 {
     Machine machine;
     bool responsive;
@@ -106,7 +110,8 @@ bool vm_await_guest(Vm *vm, GError **error)
         return false;
 
     ReadyMessage ready;
-    if (!channel_await_ready(vm->channel, responsive ? GUEST_TIMEOUT : HUNG_GUEST_TIMEOUT, &ready))
+    GTimeSpan patience = age == VM_REUSED ? REUSED_VM_TIMEOUT : GUEST_TIMEOUT;
+    if (!channel_await_ready(vm->channel, responsive ? patience : HUNG_GUEST_TIMEOUT, &ready))
         return !responsive || fail(error, ERROR_NODE, "the guest does not answer");
     if (ready.boot_failure[0]) {
         g_autofree char *failure = g_strndup(ready.boot_failure, sizeof ready.boot_failure);

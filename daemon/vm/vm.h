@@ -61,11 +61,16 @@ bool vm_rewind(Vm *vm, Checkpoint *target, GError **error);
 void vm_commit_capture(Vm *vm, Checkpoint *captured);
 void vm_commit_rewind(Vm *vm, Checkpoint *target);
 
+typedef enum {
+    VM_NEW,
+    VM_REUSED,
+} VmAge;
+
 /* Resumes a rewound VM. vm_await_guest then waits until its clock, entropy and identity
  * are right and its resume hooks have run; a guest that was hung when captured is not waited for.
  */
 bool vm_run(Vm *vm, const char *sandbox_id, GError **error);
-bool vm_await_guest(Vm *vm, GError **error);
+bool vm_await_guest(Vm *vm, VmAge age, GError **error);
 
 bool vm_run_adopted(Vm *vm, const char *sandbox_id, GError **error);
 

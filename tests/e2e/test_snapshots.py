@@ -1,6 +1,8 @@
 import re
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from harness import ApiError, refused
 
 
@@ -144,3 +146,23 @@ def test_pages_cover_the_list(api, box):
         pages.append([snapshot["name"] for snapshot in reply["snapshots"]])
         query["cursor"] = reply["next_cursor"]
     assert pages == [["4", "3"], ["2", "1"], ["0"]]
+
+
+def test_an_old_snapshot_gets_a_new_emulator_whose_clock_has_not_run_ahead(start_daemon):
+    daemon = start_daemon()
+    if daemon.api.call("GET", "/v1/status")["accelerator"] != "tcg":
+        pytest.skip("KVM can set the cycle counter back")
+    box = daemon.api.create()
+    pid = box.sh("sleep 1000 & echo $!")
+    snapshot = box.snapshot()
+    emulator = daemon.vm_processes("qemu-system")
+
+    daemon.stop()
+    database = sqlite3.connect(daemon.state / "db/cairn.sqlite", isolation_level=None)
+    database.execute("UPDATE snapshots SET created_at = '2020-01-01T00:00:00Z'")
+    database.close()
+    daemon.start()
+
+    box.restore(snapshot)
+    assert box.sh("pgrep sleep") == pid
+    assert daemon.vm_processes("qemu-system").keys().isdisjoint(emulator)
