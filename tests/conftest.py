@@ -37,7 +37,7 @@ def start_daemon(booted_state):
 
 @pytest.fixture(scope="session")
 def shared_daemon(booted_state):
-    with daemon_on_copy(booted_state, spares=1) as daemon:
+    with daemon_on_copy(booted_state, spares=int(os.getenv("CAIRN_TEST_SPARES", 1))) as daemon:
         yield daemon
 
 
