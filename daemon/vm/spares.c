@@ -140,7 +140,7 @@ static Vm *take_ready(Spares *spares, const Machine *machine)
 Vm *spares_take(Spares *spares, const Machine *machine, GError **error)
 {
     Vm *vm;
-    while ((vm = take_ready(spares, machine)) && vm_cause_of_death(vm))
+    while ((vm = take_ready(spares, machine)) && !vm_answers(vm))
         vm_destroy(vm);
     spares_expect(spares, machine);
     return vm ? vm : vm_launch(spares->hypervisor, machine, error);

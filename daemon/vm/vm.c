@@ -180,6 +180,12 @@ bool vm_remove_orphans(Hypervisor *hypervisor, GHashTable *running, GHashTable *
     return layers_remove_orphans(hypervisor, recorded, error);
 }
 
+bool vm_answers(Vm *vm)
+{
+    return ram_get_state(vm, &(RamState){ 0 }, NULL) && disk_begin_flush(vm, NULL) &&
+           disk_end_flush(vm, NULL);
+}
+
 const Machine *vm_machine(const Vm *vm)
 {
     return &vm->machine;

@@ -32,6 +32,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Vm, vm_destroy)
 bool vm_remove_orphans(Hypervisor *hypervisor, GHashTable *running, GHashTable *recorded,
                        GError **error);
 
+/* Unlike vm_cause_of_death, also notices a process that is still dying. */
+bool vm_answers(Vm *vm);
+
 const Machine *vm_machine(const Vm *vm);
 Channel *vm_channel(const Vm *vm);
 
