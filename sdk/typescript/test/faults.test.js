@@ -97,6 +97,8 @@ for (const [carrier, options] of Object.entries({ "node:http": {}, fetch: { fetc
   test(`${carrier}: silence times out, before a reply and within one`, async (t) => {
     const { client, faults, seen } = await startProxy(t, { ...options, timeoutMs: 300 });
     faults.push(ignore, stallReply);
+    const collecting = setInterval(() => globalThis.gc(), 50);
+    t.after(() => clearInterval(collecting));
     await assert.rejects(client.sandboxes.list(), failure(0, "timeout"));
     await assert.rejects(client.sandboxes.list(), failure(0, "timeout"));
     assert.ok(seen.length <= 2);

@@ -13,10 +13,14 @@ export function sendBy(fetch: Fetch): Send {
       redirect: "error" as const,
     };
     const response = await fetch(url.href, init);
+    // Node's fetch holds the signal weakly, and can lose it while the body is still coming.
+    const reply = response.body?.pipeThrough(new TransformStream<Uint8Array, Uint8Array>(), {
+      signal: request.signal,
+    });
     return {
       status: response.status,
       retryAfter: response.headers.get("Retry-After"),
-      body: chunksOf(response.body ?? ""),
+      body: chunksOf(reply ?? ""),
     };
   };
 }
