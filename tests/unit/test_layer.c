@@ -100,6 +100,64 @@ static void a_record_torn_at_any_byte_ends_the_log(void)
     }
 }
 
+/* Two confirmed batches, and the first records of a third. Gives the bytes that are confirmed. */
+static uint64_t write_batches(int log, const Extent records[6])
+{
+    MUST(layer_log_write(log, 0, records, 2) && layer_log_confirm(log, 2));
+    MUST(layer_log_write(log, 3, records + 2, 1) && layer_log_confirm(log, 4));
+    MUST(layer_log_write(log, 5, records + 3, 3));
+    return UINT64_C(4) * RECORD_BYTES;
+}
+
+static void rot_in_a_confirmed_record_is_no_torn_tail(void)
+{
+    Extent records[6];
+    close(write_random_log(records, 6));
+    auto_fd int log = file_open("log", O_RDWR | O_TRUNC, &no_error);
+    uint64_t confirmed = write_batches(log, records);
+    assert_log_amounts_to(log, records, 6);
+
+    for (uint64_t at = 0; at < file_size("log"); at++) {
+        int bit = (int)random_below(8);
+        flip_bit("log", at, bit);
+        if (at < confirmed) {
+            GError *error = NULL;
+            g_assert_null(layer_log_read(log, DISK_PAGES, &(uint64_t){ 0 }, &error));
+            assert_failure(&error, "of a disk layer is damaged");
+        } else {
+            assert_log_amounts_to(log, records, MAX(at / RECORD_BYTES - 2, 3));
+        }
+        flip_bit("log", at, bit);
+    }
+}
+
+static void a_huge_sparse_log_is_not_read_to_its_end(void)
+{
+    Extent records[FEW_RECORDS];
+    auto_fd int log = write_random_log(records, FEW_RECORDS);
+    MUST(layer_log_confirm(log, GIB));
+    assert_log_amounts_to(log, records, FEW_RECORDS);
+}
+
+static void holes_become_zeros_but_a_missing_end_does_not(void)
+{
+    const char page[PAGE_BYTES] = { 1 };
+    auto_fd int pages = file_open("pages", O_RDWR | O_CREAT, &no_error);
+    MUST(io_write_at(pages, page, PAGE_BYTES, 1 * PAGE_BYTES));
+    MUST(io_write_at(pages, page, PAGE_BYTES, 4 * PAGE_BYTES));
+    MUST(ftruncate(pages, 6 * PAGE_BYTES) == 0);
+
+    PageRef first = page_ref(LAYER_PACK, 0);
+    auto_fd int log =
+        write_log((Extent[]){ { 20, 3, first }, { 10, 5, first + 3 }, { 0, 2, 0 } }, 3);
+    g_autoptr(GArray) logged = MUST(layer_log_read(log, DISK_PAGES, &(uint64_t){ 0 }, &no_error));
+    g_autoptr(GArray) parts = layer_without_holes(logged, pages);
+    Extent expected[] = { { 0, 2, 0 },  { 20, 1, 0 },        { 21, 1, first + 1 },
+                          { 22, 1, 0 }, { 10, 1, 0 },        { 11, 1, first + 4 },
+                          { 12, 1, 0 }, { 13, 2, first + 6 } };
+    g_assert_cmpmem(parts->data, parts->len * sizeof(Extent), expected, sizeof expected);
+}
+
 static void a_record_in_the_wrong_place_ends_the_log(void)
 {
     char record[RECORD_BYTES];
@@ -141,7 +199,17 @@ static void reads_what_version_1_logged(void)
     assert_log_amounts_to(log, (Extent[]){ { 5, 3, page_ref(LAYER_PACK, 0) }, { 6, 1, 0 } }, 2);
 }
 
-RUN_TESTS(TEST(reads_what_version_1_logged), TEST(later_records_win),
+static void reads_what_version_2_logged(void)
+{
+    copy_expected("version-2.layer", "log");
+    auto_fd int log = file_open("log", O_RDONLY, &no_error);
+    assert_log_amounts_to(log, (Extent[]){ { 5, 3, page_ref(LAYER_PACK, 0) }, { 9, 1, 0 } }, 2);
+}
+
+RUN_TESTS(TEST(reads_what_version_1_logged), TEST(reads_what_version_2_logged),
+          TEST(rot_in_a_confirmed_record_is_no_torn_tail),
+          TEST(a_huge_sparse_log_is_not_read_to_its_end),
+          TEST(holes_become_zeros_but_a_missing_end_does_not), TEST(later_records_win),
           TEST(a_long_log_comes_to_no_more_than_the_disk),
           TEST(a_log_cut_at_any_byte_keeps_its_whole_records),
           TEST(a_record_torn_at_any_byte_ends_the_log),

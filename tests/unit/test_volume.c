@@ -200,6 +200,53 @@ static void rewrites_and_trims_give_space_back(void)
     g_assert_cmpuint(file_space("0.pages"), ==, 20 * PAGE_BYTES);
 }
 
+static void endless_writes_and_trims_take_no_more_slots_or_records(void)
+{
+    g_autoptr(Disk) disk = disk_new();
+    for (int round = 0; round < 500; round++) {
+        uint64_t page = 95 + random_below(10);
+        (random_below(2) ? write_anew : trim)(disk, page, 1 + random_below(105 - page));
+        MUST(volume_flush(disk->volume));
+    }
+    g_assert_cmpuint(file_size("0.pages"), <=, 10 * PAGE_BYTES);
+    g_assert_cmpuint(file_size("0.log"), <=, UINT64_C(10) * 4 * 32);
+    assert_reads(disk, 0, MODEL_PAGES);
+    assert_rescued(disk, &disk->contents);
+}
+
+static void within_the_reserve_only_what_takes_no_space_is_done(void)
+{
+    g_autoptr(Disk) disk = disk_new();
+    write_anew(disk, 0, 3);
+    volume_set_reserve(disk->volume, UINT64_MAX);
+    write_anew(disk, 0, 3);
+    trim(disk, 2, 2);
+
+    for (uint64_t page = 2; page < 5; page++) {
+        g_assert_false(write_out(disk, page, 1));
+        g_assert_cmpint(errno, ==, ENOSPC);
+    }
+    MUST(volume_flush(disk->volume));
+    assert_rescued(disk, &disk->contents);
+
+    volume_set_reserve(disk->volume, 0);
+    write_anew(disk, 2, 3);
+    assert_reads(disk, 0, MODEL_PAGES);
+}
+
+static void rot_in_the_last_flush_is_noticed(void)
+{
+    GError *error = NULL;
+    g_autoptr(Disk) disk = disk_new();
+    write_anew(disk, 0, 1);
+    MUST(volume_flush(disk->volume));
+    flip_bit("0.log", 0, 0);
+
+    g_autoptr(CheckpointWriter) writer = begin(disk->store, disk->base);
+    g_assert_false(put_layer(writer, 0, &error));
+    assert_failure(&error, "record 0 of a disk layer is damaged");
+}
+
 static void refuses_writes_without_a_layer(void)
 {
     g_autoptr(Volume) volume = volume_new();
@@ -243,7 +290,7 @@ static void a_rewrite_in_place_is_synced_once(void)
     write_anew(disk, 0, 1);
     MUST(volume_flush(disk->volume));
     write_anew(disk, 0, 1);
-    g_assert_cmpstr(syncs_of_a_flush(disk), ==, "pages:32 ");
+    g_assert_cmpstr(syncs_of_a_flush(disk), ==, "pages:64 ");
     g_assert_cmpstr(syncs_of_a_flush(disk), ==, "");
 }
 
@@ -262,7 +309,7 @@ static void a_write_during_a_flush_is_in_the_next(void)
     write_anew(disk, 0, 1);
     on_sync = write_the_next_page;
     MUST(volume_flush(disk->volume));
-    g_assert_cmpstr(syncs_of_a_flush(disk), ==, "pages:32 log:64 ");
+    g_assert_cmpstr(syncs_of_a_flush(disk), ==, "pages:64 log:96 ");
     assert_rescued(disk, &disk->contents);
 }
 
@@ -315,7 +362,10 @@ RUN_TESTS(TEST(follows_a_model_through_captures_failures_and_rewinds),
           TEST(all_that_was_flushed_can_be_rescued),
           TEST(a_rebase_onto_the_same_base_changes_nothing),
           TEST(captures_lose_nothing_of_a_busy_guest), TEST(rewrites_and_trims_give_space_back),
-          TEST(refuses_writes_without_a_layer), TEST(data_is_durable_before_its_record_is_written),
+          TEST(endless_writes_and_trims_take_no_more_slots_or_records),
+          TEST(within_the_reserve_only_what_takes_no_space_is_done),
+          TEST(rot_in_the_last_flush_is_noticed), TEST(refuses_writes_without_a_layer),
+          TEST(data_is_durable_before_its_record_is_written),
           TEST(a_rewrite_in_place_is_synced_once), TEST(a_write_during_a_flush_is_in_the_next),
           TEST(a_write_cut_short_can_be_repeated), TEST(a_seal_cut_short_leaves_the_layer_working),
           TEST(after_a_failed_sync_no_flush_succeeds))

@@ -26,6 +26,9 @@ static bool perform(Request *request)
         errno = EMFILE;
         return request->call.size == sizeof(DiskBase) + request->n_fds * sizeof(PackId) &&
                volume_rebase(volume, request->body, request->fds, request->n_fds, argument);
+    case DISK_SET_RESERVE:
+        volume_set_reserve(volume, argument);
+        return true;
     default:
         errno = ENOSYS;
         return false;

@@ -5,12 +5,13 @@
 
 #include "daemon/store/page.h"
 
-#define DISK_PROTOCOL_VERSION 1
+#define DISK_PROTOCOL_VERSION 2
 
 typedef enum {
     DISK_FLUSH,
     DISK_NEXT_LAYER, /* argument: its number; descriptors: DiskLayerFd. Seals the one before. */
     DISK_REBASE,     /* argument: the first layer to keep; body: DiskBase; descriptors: its packs */
+    DISK_SET_RESERVE, /* since version 2; argument: the bytes that writes must leave free */
 } DiskOperation;
 
 typedef enum {

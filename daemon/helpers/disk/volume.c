@@ -1,4 +1,7 @@
-/* Locks, in the order taken:
+/* A page keeps its slot for as long as its layer lasts: a trim only punches a hole there. So
+ * however long a guest writes and trims, a layer has one slot and two records for a page at most.
+ *
+ * Locks, in the order taken:
  *   flush_lock  one flush at a time, and none while layers change
  *   shape_lock  shared for I/O; exclusive to change the base or the layers
  *   map_lock    the map, and what the working layer has gathered
@@ -11,6 +14,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* Writing back as we go keeps a flush, and so a pause, short. */
@@ -22,6 +26,7 @@ typedef struct {
     GArray *extents; /* the log */
     guint frozen;    /* extents that a flush has taken, and which can no longer grow */
     guint logged;
+    uint64_t records; /* in the log's file, with the confirmations */
     uint32_t slots;
     uint32_t written_back;
     bool dirty;
@@ -35,6 +40,7 @@ struct Volume {
     Map *map;
     GHashTable *packs; /* PackId -> descriptor + 1 */
     GPtrArray *layers;
+    uint64_t reserve;
     int sync_error; /* after a failed sync, the kernel may have dropped the data */
 };
 
@@ -97,6 +103,12 @@ void volume_free(Volume *volume)
     g_free(volume);
 }
 
+void volume_set_reserve(Volume *volume, uint64_t bytes)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&volume->map_lock);
+    volume->reserve = bytes;
+}
+
 static bool find(Volume *volume, uint64_t page, uint64_t limit, Extent *extent)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&volume->map_lock);
@@ -132,6 +144,22 @@ static bool record(Volume *volume, Layer *layer, Extent extent)
     return apply(volume, layer, extent);
 }
 
+/* Only a write over slots that have no holes takes no space. */
+static bool has_room(const Volume *volume, const Layer *layer, const Extent *old)
+{
+    struct statvfs space;
+    int fd = layer->fds[DISK_FD_WRITE_PAGES];
+    if (fstatvfs(fd, &space) < 0)
+        return false;
+
+    off_t start = (off_t)(ref_slot(old->ref) * PAGE_BYTES);
+    bool fits = (uint64_t)space.f_bavail * space.f_frsize >= volume->reserve ||
+                (ref_pack(old->ref) == layer_pack(layer) &&
+                 lseek(fd, start, SEEK_HOLE) >= start + (off_t)(old->count * PAGE_BYTES));
+    errno = ENOSPC;
+    return fits;
+}
+
 /* `old` says where the pages lie now. */
 static bool write_extent(Volume *volume, Layer *layer, const Extent *old, const void *pages)
 {
@@ -140,11 +168,12 @@ static bool write_extent(Volume *volume, Layer *layer, const Extent *old, const 
     bool in_layer = ref_pack(old->ref) == layer_pack(layer);
     layer->dirty |= pages || old->ref;
 
-    if (!pages) {
-        if (in_layer)
-            io_punch(fd, ref_slot(old->ref) * PAGE_BYTES, size);
+    if (!pages && in_layer)
+        return io_punch(fd, ref_slot(old->ref) * PAGE_BYTES, size);
+    if (!pages)
         return !old->ref || record(volume, layer, (Extent){ old->page, old->count, 0 });
-    }
+    if (!has_room(volume, layer, old))
+        return false;
     if (in_layer)
         return io_write_at(fd, pages, size, ref_slot(old->ref) * PAGE_BYTES);
 
@@ -215,9 +244,15 @@ static bool flush(Volume *volume)
     int log = layer->fds[DISK_FD_LOG];
     if ((dirty || volume->sync_error) && !sync_file(volume, layer->fds[DISK_FD_WRITE_PAGES]))
         return false;
-    if (count && (!layer_log_write(log, layer->logged, extents, count) || !sync_file(volume, log)))
+    if (!count)
+        return true;
+    if (!layer_log_write(log, layer->records, extents, count) || !sync_file(volume, log))
         return false;
     layer->logged += count;
+    layer->records += count;
+
+    /* The flush holds without it, and the next one confirms this batch too. */
+    layer->records += layer_log_confirm(log, layer->records);
     return true;
 }
 

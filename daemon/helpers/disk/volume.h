@@ -9,6 +9,9 @@ Volume *volume_new(void);
 void volume_free(Volume *volume);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Volume, volume_free)
 
+/* A write that needs space fails with ENOSPC while the layer's filesystem has less free. */
+void volume_set_reserve(Volume *volume, uint64_t bytes);
+
 bool volume_read(Volume *volume, uint64_t page, uint64_t count, void *pages);
 
 /* NULL `pages` makes them zero. */
