@@ -110,10 +110,7 @@ static void start_conversation(Channel *channel)
 
 static void receive(Channel *channel, const Frame *frame)
 {
-    if (frame->type == FRAME_HELLO) {
-        streams_break(channel, ERROR_INVALID_STATE, "the guest rebooted");
-        start_conversation(channel);
-    } else if (!channel->is_ready) {
+    if (!channel->is_ready) {
         channel->is_ready = frame->type == FRAME_READY &&
                             frame_unpack(frame, &channel->ready, sizeof channel->ready) &&
                             channel->ready.nonce == channel->sync.nonce;
@@ -125,6 +122,22 @@ static void receive(Channel *channel, const Frame *frame)
         g_cond_broadcast(&channel->changed);
     } else {
         streams_receive(channel, frame);
+    }
+}
+
+/* What follows a HELLO was sent before our answer to it, so a flood of them needs only one. */
+static void receive_all(Channel *channel, Buffer *input)
+{
+    bool rebooted = false;
+    for (Frame frame; frame_take(input, &frame);)
+        if (frame.type == FRAME_HELLO)
+            rebooted = true;
+        else if (!rebooted)
+            receive(channel, &frame);
+
+    if (rebooted) {
+        streams_break(channel, ERROR_INVALID_STATE, "the guest rebooted");
+        start_conversation(channel);
     }
 }
 
@@ -147,8 +160,7 @@ static gpointer serve(gpointer data)
         g_mutex_lock(&channel->lock);
 
         input.size += (size_t)MAX(size, 0);
-        for (Frame frame; frame_take(&input, &frame);)
-            receive(channel, &frame);
+        receive_all(channel, &input);
         write_output(channel);
         channel->connected &= !ended;
     }

@@ -11,6 +11,9 @@
 
 #define DEATH_WAIT_MS 30000
 
+/* Each byte earns the helper this much time, so it cannot trickle a reply out for ever. */
+#define MICROSECONDS_PER_BYTE 1
+
 static bool connect_helper(Link *link)
 {
     struct ucred peer;
@@ -88,6 +91,7 @@ void link_abandon(Link *link)
 bool link_send(Link *link, const Call *call, GError **error)
 {
     HelperCall header = { call->operation, (uint32_t)call->size, call->argument };
+    link->patience = link->timeout_s * G_TIME_SPAN_SECOND;
     return ((link->socket >= 0 || connect_helper(link)) &&
             io_send(link->socket, &header, sizeof header, call->fds, call->n_fds) &&
             io_send(link->socket, call->body, call->size, NULL, 0)) ||
@@ -96,7 +100,32 @@ bool link_send(Link *link, const Call *call, GError **error)
 
 bool link_read(Link *link, void *data, size_t size, GError **error)
 {
-    return io_read(link->socket, data, size) || fail_link(link, error);
+    gint64 deadline = g_get_monotonic_time() + link->patience;
+    for (size_t done = 0; done < size;) {
+        ssize_t got = recv(link->socket, (char *)data + done, size - done, MSG_WAITALL);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got == 0)
+            errno = ENODATA;
+        if (got <= 0)
+            return fail_link(link, error);
+
+        done += (size_t)got;
+        deadline += got * MICROSECONDS_PER_BYTE;
+        link->patience =
+            MIN(deadline - g_get_monotonic_time(), link->timeout_s * G_TIME_SPAN_SECOND);
+        errno = EAGAIN;
+        if (link->patience < 0)
+            return fail_link(link, error);
+    }
+    return true;
+}
+
+bool link_replies_within(Link *link, int milliseconds, GError **error)
+{
+    struct pollfd reply = { .fd = link->socket, .events = POLLIN };
+    errno = EAGAIN;
+    return poll(&reply, 1, milliseconds) > 0 || fail_link(link, error);
 }
 
 bool link_await(Link *link, GError **error)
@@ -108,6 +137,7 @@ bool link_await(Link *link, GError **error)
         link_abandon(link);
         return fail(error, ERROR_NODE, "%s is newer than this daemon", link->name);
     }
+    link->helper_version = reply.version;
 
     /* g_strerror keeps every message that it has made. */
     errno = CLAMP(reply.error, 0, EHWPOISON);

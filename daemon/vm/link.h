@@ -15,6 +15,8 @@ typedef struct {
     int socket;
     pid_t pid;
     int pidfd;
+    uint32_t helper_version; /* as of its last reply */
+    GTimeSpan patience;      /* what is left of the time-out, for this reply */
 } Link;
 
 Link *link_open(const char *name, const char *directory, const char *socket, uint32_t version,
@@ -41,3 +43,6 @@ bool link_send(Link *link, const Call *call, GError **error);
 bool link_await(Link *link, GError **error);
 bool link_read(Link *link, void *data, size_t size, GError **error);
 void link_abandon(Link *link);
+
+/* Before link_await, for a call that takes a working helper no time. */
+bool link_replies_within(Link *link, int milliseconds, GError **error);

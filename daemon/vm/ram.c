@@ -4,6 +4,7 @@
 #include "daemon/vm/internal.h"
 
 #define TIMEOUT_S 30
+#define PING_TIMEOUT_MS 5000
 #define BATCH_PAGES 32
 
 uint64_t ram_pages(const Vm *vm)
@@ -33,6 +34,13 @@ bool ram_get_state(Vm *vm, RamState *state, GError **error)
         return false;
     *state = (RamState){ vm->base && status.base == vm->base->id, status.exact, status.mappings };
     return true;
+}
+
+bool ram_ping(Vm *vm, GError **error)
+{
+    return link_send(vm->ram, &(Call){ .operation = RAM_STATUS }, error) &&
+           link_replies_within(vm->ram, PING_TIMEOUT_MS, error) && link_await(vm->ram, error) &&
+           link_read(vm->ram, &(RamStatus){ 0 }, sizeof(RamStatus), error);
 }
 
 bool ram_scan(Vm *vm, int kind, uint64_t *bitmap, GError **error)
