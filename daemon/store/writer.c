@@ -191,8 +191,8 @@ bool writer_put_layer(CheckpointWriter *writer, const char *pages_path, const ch
     uint64_t slots;
     uint64_t disk_pages = writer->manifest.parts[PART_DISK].bytes / PAGE_BYTES;
     auto_fd int log = file_open(log_path, O_RDONLY, error);
-    g_autoptr(GArray) extents = log < 0 ? NULL : layer_log_read(log, disk_pages, &slots, error);
-    if (!extents)
+    g_autoptr(GArray) logged = log < 0 ? NULL : layer_log_read(log, disk_pages, &slots, error);
+    if (!logged)
         return false;
 
     /* A power cut while a layer is being made can leave its log alone. */
@@ -200,6 +200,7 @@ bool writer_put_layer(CheckpointWriter *writer, const char *pages_path, const ch
     if (slots && pages < 0)
         return false;
 
+    g_autoptr(GArray) extents = layer_without_holes(logged, pages);
     PackWriter *adopted = is_worth_adopting(writer, extents, slots)
                               ? pack_writer_adopt(writer->store, pages_path, slots)
                               : NULL;

@@ -68,6 +68,13 @@ bool io_punch(int fd, uint64_t offset, uint64_t size)
     return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size) == 0;
 }
 
+/* A listener that accepts nothing would otherwise hold us for ever, once its backlog is full. */
+static bool connect_at_once(int fd, const struct sockaddr *name, socklen_t size)
+{
+    return fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && connect(fd, name, size) == 0 &&
+           fcntl(fd, F_SETFL, 0) == 0;
+}
+
 static int open_socket(const char *path, bool listening)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -80,7 +87,7 @@ static int open_socket(const char *path, bool listening)
     const struct sockaddr *name = (const struct sockaddr *)&address;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd >= 0 && (listening ? bind(fd, name, sizeof address) < 0 || listen(fd, 4) < 0
-                              : connect(fd, name, sizeof address) < 0))
+                              : !connect_at_once(fd, name, sizeof address)))
         fd_close(&fd);
     return fd;
 }

@@ -49,6 +49,13 @@ bool disk_connect(Vm *vm, int wait_ms, GError **error)
     return vm->disk != NULL;
 }
 
+/* A plugin of version 1, which has outlived an upgrade, writes until the disk is full. */
+static bool set_reserve(Vm *vm, GError **error)
+{
+    Call call = { DISK_SET_RESERVE, vm->hypervisor->config->disk_reserve_mb * MIB };
+    return vm->disk->helper_version < 2 || link_call(vm->disk, &call, NULL, 0, error);
+}
+
 bool disk_rebase(Vm *vm, const Checkpoint *base, uint64_t first_layer, GError **error)
 {
     const Manifest *manifest = &base->manifest;
@@ -68,7 +75,7 @@ bool disk_rebase(Vm *vm, const Checkpoint *base, uint64_t first_layer, GError **
     bool done = opened == manifest->n_disk_packs && link_call(vm->disk, &call, NULL, 0, error);
     while (opened)
         close(fds[--opened]);
-    return done;
+    return done && set_reserve(vm, error);
 }
 
 bool disk_begin_flush(Vm *vm, GError **error)

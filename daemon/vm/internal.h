@@ -39,6 +39,9 @@ uint64_t *ram_bitmap_new(const Vm *vm, bool value);
 bool ram_connect(Vm *vm, GError **error);
 bool ram_get_state(Vm *vm, RamState *state, GError **error);
 
+/* Notices a hung QEMU in seconds, where a command to it would wait for minutes. */
+bool ram_ping(Vm *vm, GError **error);
+
 /* Adds to `bitmap`. `kind` is a RamScan. */
 bool ram_scan(Vm *vm, int kind, uint64_t *bitmap, GError **error);
 

@@ -18,7 +18,7 @@ bool vm_rewind(Vm *vm, Checkpoint *target, GError **error)
 {
     g_autoptr(GBytes) devices = checkpoint_read_all(target, PART_DEVICES, error);
     g_autoptr(NewLayer) layer = devices ? layer_create(vm, error) : NULL;
-    if (!layer)
+    if (!layer || (vm->base && !ram_ping(vm, error)))
         return false;
 
     /* Hanging up makes QEMU drop what we sent and the guest has not read. It sees the hang-up

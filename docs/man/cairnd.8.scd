@@ -95,7 +95,9 @@ Running sandboxes go on, and the next daemon takes them over.
 	Memory to leave available on the host. The default is 512.
 
 *--disk-reserve-mb* _N_
-	Space to leave free on the state directory's disk. The default is 256.
+	Space to leave free on the state directory's disk. Below it, snapshots fail
+	and a guest that writes to its disk is paused until there is room. The
+	default is 256.
 
 ## Others
 

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import socket
 import subprocess
 import threading
@@ -305,14 +306,15 @@ def test_a_full_disk_fails_snapshots_and_nothing_else(cramped):
     assert_store_empties(cramped, packs)
 
 
-def test_a_guest_that_fills_the_disk_waits_for_room_and_loses_nothing(cramped):
+def test_a_guest_that_reaches_the_reserve_waits_for_room_and_loses_nothing(cramped):
     box, other = cramped.api.create().install_load(), cramped.api.create().install_load()
     other.sh(f"load fill {DISK} 64 0")
-    leave_free(cramped, 8)
+    leave_free(cramped, 16)
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(box.sh, f"load fill {DISK} 48 1; load check {DISK}")
-        wait_for(lambda: os.statvfs(cramped.state).f_bavail < 64, "the disk to fill")
-        assert not writing.done()
+        wait_for(lambda: shutil.disk_usage(cramped.state).free < 8 << 20, "the reserve")
+        assert box.exec(argv=["true"], timeout_ms=500)["timed_out"]
+        assert shutil.disk_usage(cramped.state).free > 3 << 20 and not writing.done()
         other.delete()
         written = writing.result()
     assert box.sh(f"echo 3 >/proc/sys/vm/drop_caches; load check {DISK}") == written
