@@ -22,6 +22,7 @@ bool replay_forks(Call *call, GError **error);
 bool handle_exec(Call *call, GError **error);
 bool handle_prune(Call *call, GError **error);
 bool handle_attach(Call *call, GError **error);
+bool handle_forward(Call *call, GError **error);
 bool handle_ticket_create(Call *call, GError **error);
 
 bool handle_file_read(Call *call, GError **error);

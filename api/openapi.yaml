@@ -241,11 +241,35 @@ paths:
         "101": {description: The command has started}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{id}/forward:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: forward
+      summary: Carry one TCP connection to a server in the guest over a WebSocket
+      description: |
+        The server may listen on 127.0.0.1, on ::1 or on all addresses, and the sandbox needs no
+        network. A closed port is 409. Framing, pings, origins and refusals are those of attach.
+
+        | To the server | To the client |
+        |---|---|
+        | `i` bytes | `o` bytes |
+        | `e` the client has sent all | `e` the guest's server has sent all |
+        | | `q` the connection is over: an Exit whose code is 0, or an errno such as 104 for a reset |
+        | | `!` error text, as when a restore cuts the connection |
+
+        Each direction ends by itself, and `q` follows once both have. It may come in place of `e`.
+      security: [key: [], ticket: []]
+      parameters:
+        - {name: port, in: query, required: true, schema: {type: integer, minimum: 1, maximum: 65535}}
+      responses:
+        "101": {description: The guest's server has accepted the connection}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{id}/tickets:
     parameters: [$ref: "#/components/parameters/Id"]
     post:
       operationId: createTicket
-      summary: A ticket for one attach to this sandbox within 30 s
+      summary: A ticket for one attach or forward to this sandbox within 30 s
       description: For browsers, whose WebSockets cannot send headers.
       requestBody:
         content:

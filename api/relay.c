@@ -190,6 +190,8 @@ static void forward_output(Relay *relay)
             end_with(relay, 'q', text);
         } else if (event.kind == STREAM_IDLE) {
             return;
+        } else if (!event.size) {
+            send_message(relay, 'e', "", 0);
         } else {
             send_message(relay, event.kind == STREAM_STDOUT ? 'o' : 'x', event.data, event.size);
         }

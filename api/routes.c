@@ -37,6 +37,7 @@ static const Route routes[] = {
     { "POST",   SANDBOX "/prune",    ACCESS_SANDBOXES, 200, handle_prune, replay_lost,
       COMMAND " directory keep dry_run" },
     { "GET",    SANDBOX "/attach",   ATTACH,           101, handle_attach },
+    { "GET",    SANDBOX "/forward",  ATTACH,           101, handle_forward },
     { "POST",   SANDBOX "/tickets",  ACCESS_SANDBOXES, 201, handle_ticket_create, .fields = "env" },
 
     { "GET",    FILES,               ACCESS_SANDBOXES, 200, handle_file_read },

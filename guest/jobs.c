@@ -166,6 +166,14 @@ static size_t room_for_output(const Job *job)
     return job->stream && job->credit < FRAME_MAX_PAYLOAD ? job->credit : FRAME_MAX_PAYLOAD;
 }
 
+/* A connection that fails closes its stderr ahead of its stdout. */
+static bool has_half_closed(const Job *job)
+{
+    struct pollfd errors = { .fd = job->child.fds[STDERR_FILENO] };
+    return job->program == PROGRAM_CONNECT && job->stream && errors.fd >= 0 &&
+           poll(&errors, 1, 0) == 0;
+}
+
 static void forward_output(Job *job, int which)
 {
     static char data[FRAME_MAX_PAYLOAD];
@@ -178,6 +186,8 @@ static void forward_output(Job *job, int which)
         job->owed[which] = 0;
         if (size == 0 || errno != EAGAIN)
             fd_close(&job->child.fds[which]);
+        if (size == 0 && which == STDOUT_FILENO && has_half_closed(job))
+            frame_append(to_daemon, FRAME_STDOUT, job->stream, NULL, 0);
     } else if (job->stream) {
         frame_append(to_daemon, which == STDOUT_FILENO ? FRAME_STDOUT : FRAME_STDERR, job->stream,
                      data, (size_t)size);

@@ -2,6 +2,7 @@
 #include "guest/export.h"
 #include "guest/files.h"
 #include "guest/import.h"
+#include "guest/ports.h"
 #include "guest/usage.h"
 
 #include <errno.h>
@@ -97,7 +98,9 @@ int program_run(Program program, char **arguments)
         return exit_with(usage_list(arguments[0], arguments + 1));
     case PROGRAM_PRUNE:
         return exit_with(usage_prune());
+    case PROGRAM_CONNECT:
+        return exit_with(ports_connect(arguments[0]));
     default:
-        return EXIT_NOT_FOUND;
+        return PROGRAM_UNKNOWN;
     }
 }

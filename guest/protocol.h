@@ -102,6 +102,10 @@ typedef enum {
     PROGRAM_LIST_UNREAD,
     /* Reads deletions and a commit; removes those that are unchanged; prints a PruneMessage. */
     PROGRAM_PRUNE,
+
+    /* Takes a port on loopback. Prints a byte once it is connected, and reads one; from then on
+     * the streams are the connection's. An empty STDOUT frame says that its output has ended. */
+    PROGRAM_CONNECT = 40,
 } Program;
 
 typedef struct {
@@ -112,6 +116,7 @@ typedef struct {
 #define IMPORTS_DIRECTORY "/.cairn-imports"
 
 #define FILE_NOT_REGULAR 200 /* beside the errnos */
+#define PROGRAM_UNKNOWN 127  /* the exit code from an agent that is older than the program */
 
 typedef enum {
     ENTRY_PRESENT,

@@ -28,6 +28,7 @@ struct Stream {
     Buffer received; /* frames */
     size_t unacknowledged;
     size_t consumed;
+    bool announces_end; /* of its output, once */
     bool exited;
     ExitMessage exit;
     GError *failure;
@@ -83,6 +84,7 @@ static Stream *open_stream(Channel *channel, const Command *command, const Buffe
                         .directory = g_strdup(command->directory),
                         .changed = changed,
                         .open = true,
+                        .announces_end = command->program == PROGRAM_CONNECT,
                         .credit = STREAM_WINDOW };
     g_hash_table_insert(channel->streams, GUINT_TO_POINTER(stream->number), stream);
 
@@ -169,6 +171,9 @@ void streams_receive(Channel *channel, const Frame *frame)
                frame_unpack(frame, &stream->exit, sizeof stream->exit)) {
         stream->exited = true;
         close_stream(stream);
+    } else if (frame->type == FRAME_STDOUT && !frame->size && stream->announces_end) {
+        stream->announces_end = false;
+        frame_append(&stream->received, frame->type, 0, NULL, 0);
     } else if ((frame->type != FRAME_STDOUT && frame->type != FRAME_STDERR) || !frame->size) {
         return;
     } else if ((stream->unacknowledged += frame->size) <= STREAM_WINDOW) {
