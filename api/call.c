@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define MAX_PAGE 1000
+#define MAX_TIME_BYTES 64
 #define MAX_SCRIPT_BYTES 16384
 
 /* The guest's kernel takes no longer argument or variable. */
@@ -29,6 +29,23 @@ const char *call_header(const Call *call, const char *name)
     return MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, name);
 }
 
+static bool is_among(const char *word, const char *words)
+{
+    g_auto(GStrv) list = g_strsplit(words, " ", -1);
+    return g_strv_contains((const char *const *)list, word);
+}
+
+static bool check_fields(json_t *object, const char *owner, const char *known, GError **error)
+{
+    const char *field;
+    json_t *value;
+    json_object_foreach (object, field, value)
+        if (!is_among(field, known))
+            return fail(error, ERROR_BAD_REQUEST, "unknown field '%.64s'; %s takes: %s", field,
+                        owner, *known ? known : "none");
+    return true;
+}
+
 bool body_parse(Call *call, const char *text, size_t size, GError **error)
 {
     size_t skipped = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
@@ -44,15 +61,8 @@ bool body_parse(Call *call, const char *text, size_t size, GError **error)
     if (!json_is_object(call->body))
         return fail(error, ERROR_BAD_REQUEST, "the body must be a JSON object");
 
-    const char *known = call->route->fields ? call->route->fields : "";
-    g_auto(GStrv) fields = g_strsplit(known, " ", -1);
-    const char *field;
-    json_t *value;
-    json_object_foreach (call->body, field, value)
-        if (!g_strv_contains((const char *const *)fields, field))
-            return fail(error, ERROR_BAD_REQUEST, "unknown field '%.64s'; this call takes: %s",
-                        field, *known ? known : "none");
-    return true;
+    return check_fields(call->body, "this call", call->route->fields ? call->route->fields : "",
+                        error);
 }
 
 static json_t *field_value(const Call *call, const char *field)
@@ -66,6 +76,12 @@ bool body_has(const Call *call, const char *field)
     return field_value(call, field) != NULL;
 }
 
+bool body_sets(const Call *call, const char *field)
+{
+    return g_str_equal(call->route->method, "PATCH") ? json_object_get(call->body, field) != NULL
+                                                     : body_has(call, field);
+}
+
 bool body_require(const Call *call, const char *field, GError **error)
 {
     return body_has(call, field) || fail(error, ERROR_INVALID_REQUEST, "%s is required", field);
@@ -74,6 +90,15 @@ bool body_require(const Call *call, const char *field, GError **error)
 static bool wrong_type(GError **error, const char *field, const char *type)
 {
     return fail(error, ERROR_BAD_REQUEST, "%s must be %s", field, type);
+}
+
+bool body_object(const Call *call, const char *field, const char *fields, Call *inner,
+                 GError **error)
+{
+    *inner = (Call){ .route = call->route, .body = field_value(call, field) };
+    if (inner->body && !json_is_object(inner->body))
+        return wrong_type(error, field, "an object");
+    return !fields || check_fields(inner->body, field, fields, error);
 }
 
 static bool check_string(const json_t *string, const char *field, size_t max_bytes, GError **error)
@@ -171,6 +196,33 @@ bool body_boolean(const Call *call, const char *field, bool *value, GError **err
     if (boolean)
         *value = json_is_true(boolean);
     return !boolean || json_is_boolean(boolean) || wrong_type(error, field, "true or false");
+}
+
+bool body_choice(const Call *call, const char *field, const char *choices, const char **value,
+                 GError **error)
+{
+    return body_text(call, field, SIZE_MAX, value, error) &&
+           (!*value || is_among(*value, choices) ||
+            fail(error, ERROR_INVALID_REQUEST, "%s must be one of: %s", field, choices));
+}
+
+bool body_deadline(const Call *call, const char *field, char **value, GError **error)
+{
+    const char *text = NULL;
+    if (!body_text(call, field, MAX_TIME_BYTES, &text, error))
+        return false;
+    if (!text)
+        return true;
+
+    g_autoptr(GDateTime) local = g_date_time_new_from_iso8601(text, NULL);
+    g_autoptr(GDateTime) utc = local ? g_date_time_to_utc(local) : NULL;
+    if (!utc)
+        return fail(error, ERROR_INVALID_REQUEST,
+                    "%s must be a time with its zone, such as 2030-01-31T12:00:00Z", field);
+    if (g_date_time_to_unix(utc) <= time(NULL))
+        return fail(error, ERROR_INVALID_REQUEST, "%s is in the past", field);
+    *value = g_date_time_format(utc, "%Y-%m-%dT%H:%M:%SZ");
+    return true;
 }
 
 bool check_id(const char *id, const char *field, const char *prefix, GError **error)

@@ -6,11 +6,14 @@
 #include <jansson.h>
 #include <microhttpd.h>
 
+#define MAX_PAGE 1000
+
 typedef struct Route Route;
 
 typedef struct {
     Service *service;
     struct MHD_Connection *connection;
+    const char *address; /* of the client */
     const Route *route;
     Caller *caller;
     char *id;            /* from the path */
@@ -21,10 +24,11 @@ typedef struct {
     json_t *reply;
     struct MHD_Response *response;
 
-    Sink upload;       /* takes a body of any size as it comes; see Route */
-    Stream *attached;  /* until the WebSocket takes it */
-    GStrv environment; /* for that command */
-    bool took_effect;  /* even if the handler fails, so that a repeat must not run it again */
+    Sink upload;          /* takes a body of any size as it comes; see Route */
+    Stream *attached;     /* until the WebSocket takes it */
+    GStrv environment;    /* for that command */
+    bool reply_is_secret; /* and so is not kept for a repeat */
+    bool took_effect;     /* even if the handler fails, so that a repeat must not run it again */
 } Call;
 
 void call_clear(Call *call);
@@ -36,6 +40,15 @@ const char *call_header(const Call *call, const char *name);
 bool body_parse(Call *call, const char *text, size_t size, GError **error);
 bool body_require(const Call *call, const char *field, GError **error);
 bool body_has(const Call *call, const char *field);
+
+/* For a field that a PATCH clears with null: whether the call sets it, to a value or to none. */
+bool body_sets(const Call *call, const char *field);
+
+/* A view of an object in the body, for these readers. `fields` is as in a Route, or NULL for any.
+ */
+bool body_object(const Call *call, const char *field, const char *fields, Call *inner,
+                 GError **error);
+
 bool body_text(const Call *call, const char *field, size_t max_bytes, const char **value,
                GError **error);
 bool body_bytes(const Call *call, const char *field, size_t max_bytes, GBytes **value,
@@ -44,6 +57,12 @@ bool body_texts(const Call *call, const char *field, GStrv *value, GError **erro
 bool body_integer(const Call *call, const char *field, int64_t min, int64_t max, int64_t *value,
                   GError **error);
 bool body_boolean(const Call *call, const char *field, bool *value, GError **error);
+/* One of `choices`, which are separated by spaces. */
+bool body_choice(const Call *call, const char *field, const char *choices, const char **value,
+                 GError **error);
+
+/* A time to come, as new text in the form in which times are stored. */
+bool body_deadline(const Call *call, const char *field, char **value, GError **error);
 bool body_id(const Call *call, const char *field, const char *prefix, const char **value,
              GError **error);
 

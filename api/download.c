@@ -22,6 +22,14 @@ static void source_free(void *data)
     source->free(source->context);
 }
 
+struct MHD_Response *text_response(const char *media_type, char *text)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
+    return response;
+}
+
 void download_start(Call *call, const char *media_type, Source source)
 {
     call->response = MHD_create_response_from_callback(

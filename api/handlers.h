@@ -41,10 +41,21 @@ bool handle_import(Call *call, GError **error);
 bool handle_snapshot_list(Call *call, GError **error);
 bool handle_snapshot_create(Call *call, GError **error);
 bool handle_snapshot_get(Call *call, GError **error);
+bool handle_snapshot_patch(Call *call, GError **error);
 bool replay_snapshot(Call *call, GError **error);
 bool handle_snapshot_restore(Call *call, GError **error);
 bool replay_snapshot_restore(Call *call, GError **error);
 bool handle_snapshot_delete(Call *call, GError **error);
+
+bool handle_key_list(Call *call, GError **error);
+bool handle_key_create(Call *call, GError **error);
+bool handle_key_revoke(Call *call, GError **error);
+bool handle_audit(Call *call, GError **error);
+bool handle_events(Call *call, GError **error);
+bool handle_usage(Call *call, GError **error);
+bool handle_verify(Call *call, GError **error);
+bool handle_backup(Call *call, GError **error);
+bool handle_metrics(Call *call, GError **error);
 
 bool replay_nothing(Call *call, GError **error);
 bool replay_lost(Call *call, GError **error);

@@ -69,7 +69,7 @@ static bool answer_first(Call *call, GError **error)
     Db *db = service_db(call->service);
     g_autoptr(GError) failure = NULL;
     bool done = call->route->handle(call, error);
-    if (done && call->reply) {
+    if (done && call->reply && !call->reply_is_secret) {
         g_autofree char *reply = json_dumps(call->reply, JSON_COMPACT);
         db_request_set_reply(db, call->caller, reply, &failure);
     } else if (!done && !call->took_effect) {

@@ -5,13 +5,13 @@
 /* No character decomposes into more. It bounds the work before a name's length is known. */
 #define MAX_BYTES_PER_CHARACTER 16
 
-bool sandbox_name_check(const char *name, GError **error)
+bool short_name_check(const char *name, const char *field, GError **error)
 {
     return !name ||
            g_regex_match_simple("^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$", name,
                                 G_REGEX_DOLLAR_ENDONLY, 0) ||
            fail(error, ERROR_INVALID_REQUEST,
-                "name must be 1 to 63 of a-z, 0-9 and -, with no - at either end");
+                "%s must be 1 to 63 of a-z, 0-9 and -, with no - at either end", field);
 }
 
 /* Not g_unichar_isprint: it takes line separators, and refuses the joiners that emoji need. */

@@ -3,7 +3,8 @@
 
 #include "daemon/util/error.h"
 
-bool sandbox_name_check(const char *name, GError **error);
+/* For a sandbox or a workspace. */
+bool short_name_check(const char *name, const char *field, GError **error);
 
 /* Gives the name in NFC, the form in which names are kept and compared. */
 char *snapshot_name_normalize(const char *name, GError **error);

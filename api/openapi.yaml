@@ -5,7 +5,7 @@ info:
   description: |
     Snapshots, rollbacks and forks of QEMU/KVM sandboxes. A call answers when its work is done and
     durable. Operations on one sandbox wait for each other. Unknown body fields are refused, and a
-    null field counts as left out.
+    null field counts as left out, except where a PATCH says that null clears it.
 servers:
   - url: http://127.0.0.1:7420
 security:
@@ -78,18 +78,25 @@ paths:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
     patch:
-      operationId: setSession
-      summary: Set the working directory, or replace the environment, of later commands
+      operationId: updateSandbox
+      summary: Set the working directory or the environment of later commands, or the policy
+      description: Each field that is given is replaced whole. Null clears a field of the policy.
       parameters: [$ref: "#/components/parameters/IdempotencyKey"]
       requestBody:
-        content: {application/json: {schema: {$ref: "#/components/schemas/Session", unevaluatedProperties: false}}}
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Session"
+                - $ref: "#/components/schemas/Policy"
+              unevaluatedProperties: false
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: deleteSandbox
       summary: Delete a sandbox and its snapshots; its forks go on
-      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey", $ref: "#/components/parameters/Force"]
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
@@ -410,6 +417,7 @@ paths:
       summary: List snapshots, newest first
       parameters:
         - {name: sandbox, in: query, schema: {$ref: "#/components/schemas/SandboxId"}}
+        - {name: label, in: query, description: "KEY=VALUE; a snapshot must have all that are given", schema: {type: array, items: {type: string}}}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -435,6 +443,7 @@ paths:
         content:
           application/json:
             schema:
+              $ref: "#/components/schemas/Tags"
               required: [sandbox_id]
               properties:
                 sandbox_id: {$ref: "#/components/schemas/SandboxId"}
@@ -444,7 +453,7 @@ paths:
                   maxLength: 64
                   description: Printable, and unique within the sandbox after NFC normalization
                 include_ram: {const: true}
-              additionalProperties: false
+              unevaluatedProperties: false
       responses:
         "201": {$ref: "#/components/responses/Snapshot"}
         default: {$ref: "#/components/responses/Error"}
@@ -457,10 +466,19 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Snapshot"}
         default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateSnapshot
+      summary: Replace a snapshot's labels, pin or expiry; null clears labels and expiry
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Tags", unevaluatedProperties: false}}}
+      responses:
+        "200": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: deleteSnapshot
       summary: Delete a snapshot; those taken after it, and forks, are unharmed
-      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey", $ref: "#/components/parameters/Force"]
       responses:
         "204": {description: It is gone}
         default: {$ref: "#/components/responses/Error"}
@@ -484,6 +502,128 @@ paths:
                 additionalProperties: false
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/keys:
+    get:
+      operationId: listKeys
+      summary: "The keys that the caller may revoke: a member's own, an owner's workspace's, an operator's host's"
+      responses:
+        "200":
+          description: The keys, oldest first
+          content:
+            application/json:
+              schema:
+                required: [keys]
+                properties: {keys: {type: array, items: {$ref: "#/components/schemas/Key", unevaluatedProperties: false}}}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createKey
+      summary: Make a key, and its member and workspace if they are new
+      description: The key is shown once. A repeat with the same Idempotency-Key is 409 and makes none.
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties:
+                name: {type: string, maxLength: 64}
+                scope: {$ref: "#/components/schemas/Scope", default: full}
+                email: {type: string, description: "By default the caller's; another needs an owner"}
+                role: {enum: [owner, member], description: "Sets the member's. A new one is an owner only if it is the first."}
+                workspace: {type: string, description: "A name, as for a sandbox. By default the caller's; another needs an operator."}
+                operator: {type: boolean, description: Needs an operator}
+                expires_at: {type: string, format: date-time, description: "At the latest, and by default, when the caller's key does"}
+              additionalProperties: false
+      responses:
+        "201":
+          description: The record, and the key
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Key"
+                required: [key]
+                properties: {key: {type: string}}
+                unevaluatedProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/keys/{id}:
+    parameters: [$ref: "#/components/parameters/Id"]
+    delete:
+      operationId: revokeKey
+      summary: Revoke a key, and end its connections
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: It is gone}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/audit:
+    get:
+      operationId: listAudit
+      summary: Who did what, newest first; for a member, only their own calls
+      description: It is always paged, by default 1,000 entries at a time.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: The entries
+          content:
+            application/json:
+              schema:
+                required: [entries, next_cursor]
+                properties:
+                  entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
+                  next_cursor: {$ref: "#/components/schemas/NextCursor"}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/events:
+    get:
+      operationId: streamEvents
+      summary: The workspace's changes from now on, as server-sent events
+      description: |
+        Each event has an id, its type as its name, and an Event as its data. A message with only
+        an id comes first, and then after every 15 s of silence.
+      parameters:
+        - {name: Last-Event-ID, in: header, description: Go on after this id, schema: {type: string}}
+      responses:
+        "200": {description: A stream that ends only with the daemon or the key, content: {text/event-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/usage:
+    get:
+      operationId: getUsage
+      summary: The space that deleting each sandbox, or any one snapshot, would free
+      responses:
+        "200": {description: The usage, content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/host/verify:
+    post:
+      operationId: verify
+      summary: Check the database, and every stored page that it names; for an operator
+      description: Marks the snapshots that are damaged or mended, and ends VMs that run on damaged pages.
+      responses:
+        "200": {description: What was found, content: {application/json: {schema: {$ref: "#/components/schemas/Findings"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/host/backup:
+    get:
+      operationId: backup
+      summary: A state directory that a daemon can start on; for an operator
+      description: If the reply is cut short, the backup has failed.
+      responses:
+        "200": {description: A tar of sparse files, content: {application/x-tar: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: For Prometheus; needs an operator's key, which may be read_only
+      responses:
+        "200": {description: The metrics, content: {"text/plain; version=0.0.4; charset=utf-8": {}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     key: {type: http, scheme: bearer}
@@ -499,6 +639,7 @@ components:
       schema: {type: string}
     Limit: {name: limit, in: query, description: Without it a list is whole, schema: {type: integer, minimum: 1, maximum: 1000}}
     Cursor: {name: cursor, in: query, description: The last page's next_cursor, schema: {type: string}}
+    Force: {name: force, in: query, description: "Without it, a pinned snapshot makes this 409", schema: {type: boolean}}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
@@ -549,12 +690,43 @@ components:
                 "404": [not_found]
                 "409": [invalid_state, name_taken, limit_reached, concurrency_limit, node_full]
                 "413": [too_large]
+                "429": [rate_limited]
                 "500": [internal]
                 "502": [node_error]
                 "503": [no_capacity]
                 "507": [storage_full]
 
+    Seconds: {type: [integer, "null"], minimum: 1, maximum: 316224000}
+
+    Policy:
+      description: What the daemon does unasked. A fork, or a sandbox made from a snapshot, inherits it.
+      type: object
+      properties:
+        retention:
+          description: Deletes the snapshots that pass either limit, but never the newest for its age
+          type: [object, "null"]
+          additionalProperties: false
+          properties:
+            keep_last: {type: [integer, "null"], minimum: 1, description: Among those that the rule may delete}
+            max_age_seconds: {$ref: "#/components/schemas/Seconds"}
+            include_named: {type: boolean, description: Also delete snapshots that were given a name}
+            include_pinned: {type: boolean}
+        snapshot_every_seconds: {$ref: "#/components/schemas/Seconds", description: "While it runs, unless only idle noise has changed"}
+        idle_stop_seconds: {$ref: "#/components/schemas/Seconds", description: "Stop it after this long with no call, no command and little CPU use"}
+
+    Tags:
+      type: object
+      properties:
+        labels:
+          type: [object, "null"]
+          maxProperties: 32
+          propertyNames: {pattern: "^[A-Za-z0-9][A-Za-z0-9_./-]{0,62}$"}
+          additionalProperties: {type: string, maxLength: 256}
+        pinned: {type: boolean, description: "It does not expire, and deleting it or its sandbox needs force"}
+        expires_at: {type: [string, "null"], format: date-time, description: It is deleted then}
+
     Labels:
+      $ref: "#/components/schemas/Policy"
       type: object
       properties:
         name: {type: string, pattern: "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$", description: Need not be unique}
@@ -580,8 +752,10 @@ components:
       type: object
       required: [id, name, status, status_reason, vcpus, ram_mb, disk_gb, image_id, region, git_repo,
                  git_branch, pr_number, max_cost_micros, parent_sandbox_id, head_snapshot_id,
-                 created_at, updated_at, deleted_at, created_by]
-      additionalProperties: false
+                 created_at, updated_at, deleted_at, created_by, retention, snapshot_every_seconds,
+                 idle_stop_seconds]
+      $ref: "#/components/schemas/Policy"
+      unevaluatedProperties: false
       properties:
         id: {$ref: "#/components/schemas/SandboxId"}
         name: {type: string}
@@ -610,8 +784,9 @@ components:
     Snapshot:
       type: object
       required: [id, sandbox_id, sandbox_name, name, include_ram, parent_id, size_bytes, pause_ms,
-                 created_by, created_at]
-      additionalProperties: false
+                 created_by, created_at, origin, damage, labels, pinned, expires_at]
+      $ref: "#/components/schemas/Tags"
+      unevaluatedProperties: false
       properties:
         id: {$ref: "#/components/schemas/SnapshotId"}
         sandbox_id: {$ref: "#/components/schemas/SandboxId"}
@@ -623,6 +798,8 @@ components:
           anyOf: [$ref: "#/components/schemas/SnapshotId", type: "null"]
         size_bytes: {type: integer, minimum: 0, description: What taking it added to the store}
         pause_ms: {type: number, minimum: 0, description: How long the guest's processes stood still}
+        origin: {enum: [named, unnamed, scheduled]}
+        damage: {type: [string, "null"], description: Why it cannot be restored}
         created_by: {$ref: "#/components/schemas/Creator"}
         created_at: {$ref: "#/components/schemas/Time"}
 
@@ -682,9 +859,91 @@ components:
         image: {description: The name of the image that the files differ from}
         deleted: {description: The absolute paths of that image's files that were removed}
 
+    Scope: {enum: [full, read_only, sandboxes]}
+
+    Key:
+      type: object
+      required: [id, name, scope, operator, workspace, member, created_at, expires_at]
+      properties:
+        id: {type: string, pattern: "^tok_[a-z2-7]{16}$"}
+        name: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+        operator: {type: boolean}
+        workspace: {required: [id, name], properties: {id: {type: string}, name: {type: string}}}
+        member: {required: [id, email, role], properties: {id: {type: string}, email: {type: string}, role: {enum: [owner, member]}}}
+        created_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {anyOf: [$ref: "#/components/schemas/Time", type: "null"]}
+
+    AuditEntry:
+      type: object
+      required: [at, action, target, result, outcome, key_id, email, address]
+      additionalProperties: false
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        action: {type: string, examples: [snapshot.restore]}
+        target: {type: [string, "null"], description: The id of what it was done to}
+        result: {type: [string, "null"], description: The id of what it made}
+        outcome: {type: [string, "null"], description: "ok, an error's code or disconnected; null if it has not ended, or the daemon died"}
+        key_id: {type: [string, "null"], description: "This and the next two are null for the daemon's own work"}
+        email: {type: [string, "null"]}
+        address: {type: [string, "null"]}
+
+    Event:
+      type: object
+      required: [type]
+      additionalProperties: false
+      properties:
+        type:
+          enum: [sandbox.status, sandbox.updated, snapshot.created, snapshot.updated, snapshot.deleted, reset]
+          description: "`reset` says that events were missed, so lists must be read again"
+        sandbox_id: {$ref: "#/components/schemas/SandboxId"}
+        snapshot_id: {$ref: "#/components/schemas/SnapshotId"}
+        status: {type: string, description: The sandbox's}
+        at: {$ref: "#/components/schemas/Time"}
+
+    Holding:
+      type: object
+      required: [id, name, frees_bytes]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        frees_bytes: {type: integer, minimum: 0}
+
+    Usage:
+      type: object
+      required: [used_bytes, free_bytes, sandboxes]
+      additionalProperties: false
+      properties:
+        used_bytes: {type: integer, minimum: 0, description: "By the workspace's sandboxes and snapshots, beyond their images"}
+        free_bytes: {type: integer, minimum: 0, description: On the host's disk}
+        sandboxes:
+          type: array
+          items:
+            $ref: "#/components/schemas/Holding"
+            required: [snapshots]
+            properties: {snapshots: {type: array, items: {$ref: "#/components/schemas/Holding"}}}
+
+    Findings:
+      type: object
+      required: [ok, checked_bytes, problems]
+      additionalProperties: false
+      properties:
+        ok: {type: boolean}
+        checked_bytes: {type: integer, minimum: 0}
+        problems:
+          type: array
+          items:
+            required: [kind, id, name, message]
+            additionalProperties: false
+            properties:
+              kind: {enum: [database, image, sandbox, snapshot]}
+              id: {type: [string, "null"]}
+              name: {type: [string, "null"]}
+              message: {type: string}
+
     Whoami:
       type: object
-      required: [org, member, token_id, scope]
+      required: [org, member, token_id, scope, operator]
       additionalProperties: false
       properties:
         org:
@@ -694,7 +953,8 @@ components:
           required: [id, email, role]
           properties: {id: {pattern: "^mem_[a-z2-7]{16}$"}, email: {type: string}, role: {type: string}}
         token_id: {pattern: "^tok_[a-z2-7]{16}$"}
-        scope: {enum: [full, read_only, sandboxes]}
+        scope: {$ref: "#/components/schemas/Scope"}
+        operator: {type: boolean}
 
     Status:
       type: object

@@ -8,59 +8,87 @@
 #define SNAPSHOT "/v1/snapshots/{id}"
 
 #define READ_SANDBOXES (ACCESS_READ_ONLY | ACCESS_SANDBOXES)
+#define READ_HOST (ACCESS_READ_ONLY | ACCESS_OPERATOR)
 #define ATTACH (ACCESS_SANDBOXES | ACCESS_TICKET)
 #define COMMAND "command argv cwd env timeout_ms"
-#define LABELS "name git_branch pr_number max_cost_micros"
+#define POLICY "retention snapshot_every_seconds idle_stop_seconds"
+#define LABELS "name git_branch pr_number max_cost_micros " POLICY
+#define TAGS "labels pinned expires_at"
 
 /* clang-format off */
-static const Route routes[] = {
-    { "OPTIONS", ANY_PATH,           ACCESS_PUBLIC,    204, handle_preflight },
-    { "GET",    "/v1/status",        ACCESS_PUBLIC,    200, handle_status },
-    { "GET",    "/v1/whoami",        READ_SANDBOXES,   200, handle_whoami },
+const Route routes[] = {
+    { "preflight",          "OPTIONS", ANY_PATH,           ACCESS_PUBLIC,    204, handle_preflight },
+    { "status",             "GET",    "/v1/status",        ACCESS_PUBLIC,    200, handle_status },
+    { "whoami",             "GET",    "/v1/whoami",        READ_SANDBOXES,   200, handle_whoami },
 
-    { "GET",    "/v1/sandboxes",     READ_SANDBOXES,   200, handle_sandbox_list },
-    { "POST",   "/v1/sandboxes",     ACCESS_SANDBOXES, 201, handle_sandbox_create, replay_sandbox,
-      LABELS " git_repo region vcpus ram_mb disk_gb image snapshot_id cwd env" },
-    { "GET",    SANDBOX,             READ_SANDBOXES,   200, handle_sandbox_get },
-    { "PATCH",  SANDBOX,             ACCESS_SANDBOXES, 200, handle_sandbox_patch, replay_sandbox,
-      "cwd env" },
-    { "DELETE", SANDBOX,             ACCESS_SANDBOXES, 200, handle_sandbox_delete, replay_sandbox },
-    { "POST",   SANDBOX "/stop",     ACCESS_SANDBOXES, 200, handle_sandbox_stop, replay_sandbox },
-    { "POST",   SANDBOX "/start",    ACCESS_SANDBOXES, 200, handle_sandbox_start, replay_sandbox,
-      "cold" },
-    { "POST",   SANDBOX "/fork",     ACCESS_SANDBOXES, 201, handle_fork, replay_sandbox,
-      LABELS },
-    { "POST",   SANDBOX "/forks",    ACCESS_SANDBOXES, 201, handle_forks, replay_forks,
-      LABELS " count" },
-    { "POST",   SANDBOX "/exec",     ACCESS_SANDBOXES, 200, handle_exec, replay_lost,
-      COMMAND " stdin" },
-    { "POST",   SANDBOX "/prune",    ACCESS_SANDBOXES, 200, handle_prune, replay_lost,
-      COMMAND " directory keep dry_run" },
-    { "GET",    SANDBOX "/attach",   ATTACH,           101, handle_attach },
-    { "GET",    SANDBOX "/forward",  ATTACH,           101, handle_forward },
-    { "POST",   SANDBOX "/tickets",  ACCESS_SANDBOXES, 201, handle_ticket_create, .fields = "env" },
+    { "sandbox.list",       "GET",    "/v1/sandboxes",     READ_SANDBOXES,   200, handle_sandbox_list },
+    { "sandbox.create",     "POST",   "/v1/sandboxes",     ACCESS_SANDBOXES, 201, handle_sandbox_create,
+      replay_sandbox, LABELS " git_repo region vcpus ram_mb disk_gb image snapshot_id cwd env" },
+    { "sandbox.get",        "GET",    SANDBOX,             READ_SANDBOXES,   200, handle_sandbox_get },
+    { "sandbox.update",     "PATCH",  SANDBOX,             ACCESS_SANDBOXES, 200, handle_sandbox_patch,
+      replay_sandbox, "cwd env " POLICY },
+    { "sandbox.delete",     "DELETE", SANDBOX,             ACCESS_SANDBOXES, 200, handle_sandbox_delete,
+      replay_sandbox },
+    { "sandbox.stop",       "POST",   SANDBOX "/stop",     ACCESS_SANDBOXES, 200, handle_sandbox_stop,
+      replay_sandbox },
+    { "sandbox.start",      "POST",   SANDBOX "/start",    ACCESS_SANDBOXES, 200, handle_sandbox_start,
+      replay_sandbox, "cold" },
+    { "sandbox.fork",       "POST",   SANDBOX "/fork",     ACCESS_SANDBOXES, 201, handle_fork,
+      replay_sandbox, LABELS },
+    { "sandbox.forks",      "POST",   SANDBOX "/forks",    ACCESS_SANDBOXES, 201, handle_forks,
+      replay_forks, LABELS " count" },
 
-    { "GET",    FILES,               ACCESS_SANDBOXES, 200, handle_file_read },
-    { "PUT",    FILES,               ACCESS_SANDBOXES, 200, handle_file_write, handle_file_stat,
-      .begin_upload = begin_file_write },
-    { "DELETE", FILES,               ACCESS_SANDBOXES, 204, handle_file_remove, replay_nothing },
-    { "GET",    FILES "/stat",       ACCESS_SANDBOXES, 200, handle_file_stat },
-    { "GET",    FILES "/list",       ACCESS_SANDBOXES, 200, handle_directory_list },
-    { "POST",   FILES "/directory",  ACCESS_SANDBOXES, 200, handle_directory_make, handle_file_stat },
+    { "sandbox.exec",       "POST",   SANDBOX "/exec",     ACCESS_SANDBOXES, 200, handle_exec,
+      replay_lost, COMMAND " stdin" },
+    { "sandbox.prune",      "POST",   SANDBOX "/prune",    ACCESS_SANDBOXES, 200, handle_prune,
+      replay_lost, COMMAND " directory keep dry_run" },
+    { "sandbox.attach",     "GET",    SANDBOX "/attach",   ATTACH,           101, handle_attach },
+    { "sandbox.forward",    "GET",    SANDBOX "/forward",  ATTACH,           101, handle_forward },
+    { "sandbox.ticket",     "POST",   SANDBOX "/tickets",  ACCESS_SANDBOXES, 201, handle_ticket_create,
+      .fields = "env" },
 
-    { "GET",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_sandbox_export },
-    { "PUT",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_import, replay_lost,
-      .begin_upload = begin_import },
-    { "GET",    SNAPSHOT "/archive", ACCESS_FULL,      200, handle_snapshot_export },
+    { "file.read",          "GET",    FILES,               ACCESS_SANDBOXES, 200, handle_file_read },
+    { "file.write",         "PUT",    FILES,               ACCESS_SANDBOXES, 200, handle_file_write,
+      handle_file_stat, .begin_upload = begin_file_write },
+    { "file.remove",        "DELETE", FILES,               ACCESS_SANDBOXES, 204, handle_file_remove,
+      replay_nothing },
+    { "file.stat",          "GET",    FILES "/stat",       ACCESS_SANDBOXES, 200, handle_file_stat },
+    { "directory.list",     "GET",    FILES "/list",       ACCESS_SANDBOXES, 200, handle_directory_list },
+    { "directory.make",     "POST",   FILES "/directory",  ACCESS_SANDBOXES, 200, handle_directory_make,
+      handle_file_stat },
 
-    { "GET",    "/v1/snapshots",     ACCESS_READ_ONLY, 200, handle_snapshot_list },
-    { "POST",   "/v1/snapshots",     ACCESS_FULL,      201, handle_snapshot_create, replay_snapshot,
-      "sandbox_id name include_ram" },
-    { "GET",    SNAPSHOT,            ACCESS_READ_ONLY, 200, handle_snapshot_get },
-    { "DELETE", SNAPSHOT,            ACCESS_FULL,      204, handle_snapshot_delete, replay_nothing },
-    { "POST",   SNAPSHOT "/restore", ACCESS_FULL,      200, handle_snapshot_restore, replay_snapshot_restore },
+    { "sandbox.export",     "GET",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_sandbox_export },
+    { "sandbox.import",     "PUT",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_import,
+      replay_lost, .begin_upload = begin_import },
+    { "snapshot.export",    "GET",    SNAPSHOT "/archive", ACCESS_FULL,      200, handle_snapshot_export },
+
+    { "snapshot.list",      "GET",    "/v1/snapshots",     ACCESS_READ_ONLY, 200, handle_snapshot_list },
+    { "snapshot.create",    "POST",   "/v1/snapshots",     ACCESS_FULL,      201, handle_snapshot_create,
+      replay_snapshot, "sandbox_id name include_ram " TAGS },
+    { "snapshot.get",       "GET",    SNAPSHOT,            ACCESS_READ_ONLY, 200, handle_snapshot_get },
+    { "snapshot.update",    "PATCH",  SNAPSHOT,            ACCESS_FULL,      200, handle_snapshot_patch,
+      replay_snapshot, TAGS },
+    { "snapshot.delete",    "DELETE", SNAPSHOT,            ACCESS_FULL,      204, handle_snapshot_delete,
+      replay_nothing },
+    { "snapshot.restore",   "POST",   SNAPSHOT "/restore", ACCESS_FULL,      200, handle_snapshot_restore,
+      replay_snapshot_restore },
+
+    { "key.list",           "GET",    "/v1/keys",          ACCESS_READ_ONLY, 200, handle_key_list },
+    { "key.create",         "POST",   "/v1/keys",          ACCESS_FULL,      201, handle_key_create,
+      replay_lost, "name scope email role workspace operator expires_at" },
+    { "key.revoke",         "DELETE", "/v1/keys/{id}",     ACCESS_FULL,      204, handle_key_revoke,
+      replay_nothing },
+    { "audit",              "GET",    "/v1/audit",         ACCESS_READ_ONLY, 200, handle_audit },
+    { "events",             "GET",    "/v1/events",        ACCESS_READ_ONLY, 200, handle_events },
+    { "usage",              "GET",    "/v1/usage",         ACCESS_READ_ONLY, 200, handle_usage },
+
+    { "host.verify",        "POST",   "/v1/host/verify",   ACCESS_OPERATOR,  200, handle_verify },
+    { "host.backup",        "GET",    "/v1/host/backup",   ACCESS_OPERATOR,  200, handle_backup },
+    { "metrics",            "GET",    "/metrics",          READ_HOST,        200, handle_metrics },
 };
 /* clang-format on */
+
+const size_t n_routes = G_N_ELEMENTS(routes);
 
 static bool path_matches(const char *pattern, const char *path, char **id)
 {
@@ -81,7 +109,7 @@ static bool path_matches(const char *pattern, const char *path, char **id)
 bool route_find(Call *call, const char *method, const char *path, GError **error)
 {
     const char *wanted = g_str_equal(method, "HEAD") ? "GET" : method;
-    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
+    for (size_t i = 0; i < n_routes; i++)
         if (g_str_equal(routes[i].method, wanted) &&
             path_matches(routes[i].path, path, &call->id)) {
             call->route = &routes[i];

@@ -1,5 +1,6 @@
 #include "api/handlers.h"
 #include "api/names.h"
+#include "api/upkeep.h"
 #include "api/views.h"
 
 #define MAX_VCPUS 64
@@ -23,7 +24,7 @@ static bool read_options(const Call *call, SandboxOptions *options, GError **err
         return fail(error, ERROR_INVALID_REQUEST,
                     "max_cost_micros must be null or left out: nothing is billed here");
     return body_text(call, "name", SIZE_MAX, &options->name, error) &&
-           sandbox_name_check(options->name, error) &&
+           short_name_check(options->name, "name", error) &&
            body_text(call, "git_repo", SIZE_MAX, &options->git_repo, error) &&
            label_check(options->git_repo, "git_repo", MAX_GIT_REPO, error) &&
            body_text(call, "git_branch", SIZE_MAX, &options->git_branch, error) &&
@@ -35,6 +36,7 @@ static bool read_options(const Call *call, SandboxOptions *options, GError **err
            body_text(call, "region", MAX_NAME_BYTES, &options->region, error) &&
            body_text(call, "image", MAX_NAME_BYTES, &options->image, error) &&
            body_id(call, "snapshot_id", "snp_", &options->snapshot_id, error) &&
+           body_policy(call, &options->policy, error) &&
            body_session(call, &options->session, error);
 }
 
@@ -116,8 +118,8 @@ bool handle_sandbox_patch(Call *call, GError **error)
 {
     g_auto(SandboxOptions) options = { 0 };
     return read_options(call, &options, error) &&
-           reply_sandbox(call, sandbox_set_session(call->service, call->caller, call->id,
-                                                   &options.session, error));
+           reply_sandbox(call,
+                         sandbox_update(call->service, call->caller, call->id, &options, error));
 }
 
 bool handle_sandbox_stop(Call *call, GError **error)
@@ -134,7 +136,9 @@ bool handle_sandbox_start(Call *call, GError **error)
 
 bool handle_sandbox_delete(Call *call, GError **error)
 {
-    return reply_sandbox(call, sandbox_delete(call->service, call->caller, call->id, error));
+    bool force = false;
+    return query_boolean(call, "force", &force, error) &&
+           reply_sandbox(call, sandbox_delete(call->service, call->caller, call->id, force, error));
 }
 
 static GStrv fork_sandbox(const Call *call, guint count, GError **error)

@@ -3,11 +3,17 @@
 
 #include "daemon/ops/ops.h"
 
-/* Binds HOST:PORT, which must be on the loopback interface. Gives the socket, or -1, and the URL
- * that reaches it. */
-int server_listen(const char *address, char **url, GError **error);
+/* Lives as long as the process. */
+typedef struct {
+    int listener;
+    char *url;
+    char *certificate; /* as PEM; both are NULL for plain HTTP */
+    char *key;
+    struct MHD_Daemon *daemon;
+} Server;
 
-bool server_start(Service *service, int listener, GError **error);
+/* Takes the address, so that a mistake shows before anything else is done. */
+bool server_open(Server *server, const char *address, const char *certificate_path,
+                 const char *key_path, GError **error);
 
-/* Gives the replies under way a moment to leave. Call after service_close. */
-void server_drain(void);
+bool server_start(Server *server, Service *service, GError **error);

@@ -1,6 +1,14 @@
 #include "api/handlers.h"
 #include "api/names.h"
+#include "api/upkeep.h"
 #include "api/views.h"
+
+static void tags_change_clear(TagsChange *change)
+{
+    tags_clear(&change->to);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TagsChange, tags_change_clear)
 
 static bool reply_snapshot(Call *call, Snapshot *taken)
 {
@@ -14,14 +22,19 @@ bool handle_snapshot_list(Call *call, GError **error)
     Db *db = service_db(call->service);
     Page page;
     const char *sandbox_id = NULL;
-    if (!query_page(call, &page, error) || !query_text(call, "sandbox", &sandbox_id, error) ||
+    g_autofree char *labels = NULL;
+    if (!query_page(call, &page, error) || !query_labels(call, &labels, error) ||
+        !query_text(call, "sandbox", &sandbox_id, error) ||
         !check_id(sandbox_id, "sandbox", "sbx_", error))
         return false;
 
     g_autoptr(Sandbox) sandbox =
         sandbox_id ? db_sandbox_get(db, call->caller, sandbox_id, error) : NULL;
     g_autoptr(GPtrArray) snapshots =
-        sandbox || !sandbox_id ? db_snapshot_list(db, call->caller, sandbox_id, page, error) : NULL;
+        sandbox || !sandbox_id
+            ? db_snapshot_list(db, call->caller, &(SnapshotFilter){ sandbox_id, labels }, page,
+                               error)
+            : NULL;
     if (!snapshots)
         return false;
 
@@ -43,7 +56,8 @@ bool handle_snapshot_create(Call *call, GError **error)
     const char *sandbox_id = NULL;
     const char *name = NULL;
     bool include_ram = true;
-    if (!body_require(call, "sandbox_id", error) ||
+    g_auto(TagsChange) tags = { 0 };
+    if (!body_tags(call, &tags, error) || !body_require(call, "sandbox_id", error) ||
         !body_id(call, "sandbox_id", "sbx_", &sandbox_id, error) ||
         !body_text(call, "name", SIZE_MAX, &name, error) ||
         !body_boolean(call, "include_ram", &include_ram, error))
@@ -53,14 +67,23 @@ bool handle_snapshot_create(Call *call, GError **error)
                     "include_ram cannot be false: every snapshot includes RAM");
 
     g_autofree char *normal = name ? snapshot_name_normalize(name, error) : NULL;
-    return (normal || !name) && reply_snapshot(call, snapshot_create(call->service, call->caller,
-                                                                     sandbox_id, normal, error));
+    return (normal || !name) &&
+           reply_snapshot(call, snapshot_create(call->service, call->caller, sandbox_id, normal,
+                                                &tags.to, error));
 }
 
 bool handle_snapshot_get(Call *call, GError **error)
 {
     return reply_snapshot(
         call, db_snapshot_get(service_db(call->service), call->caller, call->id, error));
+}
+
+bool handle_snapshot_patch(Call *call, GError **error)
+{
+    g_auto(TagsChange) tags = { 0 };
+    return body_tags(call, &tags, error) &&
+           reply_snapshot(call,
+                          snapshot_update(call->service, call->caller, call->id, &tags, error));
 }
 
 bool replay_snapshot(Call *call, GError **error)
@@ -97,5 +120,7 @@ bool replay_snapshot_restore(Call *call, GError **error)
 
 bool handle_snapshot_delete(Call *call, GError **error)
 {
-    return snapshot_delete(call->service, call->caller, call->id, error);
+    bool force = false;
+    return query_boolean(call, "force", &force, error) &&
+           snapshot_delete(call->service, call->caller, call->id, force, error);
 }

@@ -30,10 +30,10 @@ bool handle_status(Call *call, GError **error)
 bool handle_whoami(Call *call, GError **error)
 {
     const Caller *caller = call->caller;
-    call->reply =
-        json_pack("{s:{s:s, s:s, s:s}, s:{s:s, s:s, s:s}, s:s, s:s}", "org", "id",
-                  caller->workspace_id, "name", caller->workspace_name, "plan", "self_hosted",
-                  "member", "id", caller->member_id, "email", caller->email, "role", caller->role,
-                  "token_id", caller->key_id, "scope", caller->scope);
+    call->reply = json_pack("{s:{s:s, s:s, s:s}, s:{s:s, s:s, s:s}, s:s, s:s, s:b}", "org", "id",
+                            caller->workspace_id, "name", caller->workspace_name, "plan",
+                            "self_hosted", "member", "id", caller->member_id, "email",
+                            caller->email, "role", caller->role, "token_id", caller->key_id,
+                            "scope", caller->scope, "operator", caller->is_operator);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "api/views.h"
 
 #include "api/auth.h"
+#include "api/upkeep.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -8,28 +9,6 @@
 
 /* Of the year 9999. */
 #define LAST_SECOND INT64_C(253402300799)
-
-static const struct {
-    unsigned status;
-    const char *code;
-} errors[] = {
-    [ERROR_INTERNAL] = { 500, "internal" },
-    [ERROR_BAD_REQUEST] = { 400, "bad_request" },
-    [ERROR_INVALID_REQUEST] = { 400, "invalid_request" },
-    [ERROR_UNAUTHORIZED] = { 401, "unauthorized" },
-    [ERROR_FORBIDDEN] = { 403, "forbidden" },
-    [ERROR_TOKEN_SCOPE] = { 403, "token_scope" },
-    [ERROR_NOT_FOUND] = { 404, "not_found" },
-    [ERROR_INVALID_STATE] = { 409, "invalid_state" },
-    [ERROR_NAME_TAKEN] = { 409, "name_taken" },
-    [ERROR_LIMIT_REACHED] = { 409, "limit_reached" },
-    [ERROR_CONCURRENCY_LIMIT] = { 409, "concurrency_limit" },
-    [ERROR_NODE_FULL] = { 409, "node_full" },
-    [ERROR_TOO_LARGE] = { 413, "too_large" },
-    [ERROR_NODE] = { 502, "node_error" },
-    [ERROR_NO_CAPACITY] = { 503, "no_capacity" },
-    [ERROR_STORAGE_FULL] = { 507, "storage_full" },
-};
 
 json_t *view_text(const char *bytes, size_t size)
 {
@@ -44,11 +23,9 @@ json_t *view_text(const char *bytes, size_t size)
     return json_stringn_nocheck(text->str, text->len);
 }
 
-json_t *view_error(const GError *error, unsigned *status)
+json_t *view_error(const GError *error)
 {
-    ErrorCode code = error->domain == CAIRN_ERROR ? (ErrorCode)error->code : ERROR_INTERNAL;
-    *status = errors[code].status;
-    return json_pack("{s:{s:s, s:o}}", "error", "code", errors[code].code, "message",
+    return json_pack("{s:{s:s, s:o}}", "error", "code", error_name(error), "message",
                      view_text(error->message, strlen(error->message)));
 }
 
@@ -72,6 +49,7 @@ json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller)
         "parent_sandbox_id", sandbox->parent_id, "head_snapshot_id", sandbox->head_snapshot_id,
         "created_at", sandbox->created_at, "updated_at", sandbox->updated_at, "deleted_at",
         sandbox->deleted_at, "created_by", view_creator(sandbox->member_id, sandbox->email));
+    view_add_policy(view, &sandbox->policy);
     if (auth_is_read_only(caller))
         return view;
 
@@ -85,13 +63,15 @@ json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller)
 
 json_t *view_snapshot(const Snapshot *snapshot)
 {
-    return json_pack("{s:s, s:s, s:s, s:s, s:b, s:s?, s:I, s:f, s:o, s:s}", "id", snapshot->id,
-                     "sandbox_id", snapshot->sandbox_id, "sandbox_name", snapshot->sandbox_name,
-                     "name", snapshot->name, "include_ram", true, "parent_id", snapshot->parent_id,
-                     "size_bytes", (json_int_t)snapshot->size_bytes, "pause_ms",
-                     (double)snapshot->pause_us / 1000, "created_by",
-                     view_creator(snapshot->member_id, snapshot->email), "created_at",
-                     snapshot->created_at);
+    json_t *view = json_pack(
+        "{s:s, s:s, s:s, s:s, s:b, s:s?, s:I, s:f, s:o, s:s, s:s, s:s?}", "id", snapshot->id,
+        "sandbox_id", snapshot->sandbox_id, "sandbox_name", snapshot->sandbox_name, "name",
+        snapshot->name, "include_ram", true, "parent_id", snapshot->parent_id, "size_bytes",
+        (json_int_t)snapshot->size_bytes, "pause_ms", (double)snapshot->pause_us / 1000,
+        "created_by", view_creator(snapshot->member_id, snapshot->email), "created_at",
+        snapshot->created_at, "origin", snapshot->origin, "damage", snapshot->damage);
+    view_add_tags(view, &snapshot->tags);
+    return view;
 }
 
 json_t *view_time(int64_t seconds)

@@ -12,7 +12,7 @@ json_t *view_exit(const ExitMessage *exit, bool timed_out);
 /* Any bytes as a JSON string, with U+FFFD for those that are not UTF-8. */
 json_t *view_text(const char *bytes, size_t size);
 
-json_t *view_error(const GError *error, unsigned *status);
+json_t *view_error(const GError *error);
 
 /* A full page may be followed by more, which its last record's `sequence` leads to. */
 void view_add_cursor(json_t *reply, Page page, guint count, int64_t sequence);

@@ -14,6 +14,9 @@ static Config config = {
     .uid_count = 0x1000000,
     .snapshot_limit = 20,
     .spares = 2,
+    .rate_limit = 5000,
+    .audit_log_limit = 250000,
+    .scrub_interval_s = 7 * 24 * 60 * 60,
     .running_limit = 512,
     .memory_headroom_mb = 64,
     .memory_reserve_mb = 512,
@@ -40,6 +43,8 @@ static const GOptionEntry options[] = {
     TEXT("cache-dir", &config.cache_dir, "DIR", "Keep built images here"),
     TEXT("runtime-dir", &config.runtime_dir, "DIR", "Keep sockets under DIR, best a tmpfs"),
     TEXT("listen", &config.listen, "HOST:PORT", "Serve the API here; port 0 picks a free one"),
+    TEXT("tls-certificate", &config.tls_certificate, "FILE", "Serve HTTPS with this PEM chain"),
+    TEXT("tls-key", &config.tls_key, "FILE", "Its private key, as PEM"),
     TEXT("allow-origins", &config.allow_origins, "LIST", "Web pages that may call the API"),
     TEXT("region", &config.region, "LABEL", "This host's label in sandbox records"),
     TEXT("libvirt-uri", &config.libvirt_uri, "URI", "Use a libvirtd, not the embedded driver"),
@@ -56,6 +61,9 @@ static const GOptionEntry options[] = {
     NUMBER("memory-headroom-mb", &config.memory_headroom_mb, "Room to grow for each sandbox"),
     NUMBER("memory-reserve-mb", &config.memory_reserve_mb, "Memory to leave available on the host"),
     NUMBER("disk-reserve-mb", &config.disk_reserve_mb, "Space to leave free on the state's disk"),
+    NUMBER("rate-limit", &config.rate_limit, "Calls a second for each workspace; 0 for any"),
+    NUMBER("audit-log-limit", &config.audit_log_limit, "Audit entries to keep for each workspace"),
+    NUMBER("scrub-interval-s", &config.scrub_interval_s, "Check the store this often; 0 for never"),
     FLAG("audit", &config.audit, "Compare all of RAM after each capture and rewind (slow)"),
     TEXT("fault-file", &config.fault_file, "FILE", "For tests: fail or die as FILE says"),
     FLAG("version", &show_version, "Print the version"),
@@ -196,9 +204,12 @@ static bool check(GError **error)
     for (const GOptionEntry *option = options; option->long_name; option++)
         if (option->arg == G_OPTION_ARG_INT && *(int *)option->arg_data < 0)
             return fail(error, ERROR_INVALID_REQUEST, "%s cannot be negative", option->long_name);
-    if (!config.first_uid || !config.uid_count || !config.snapshot_limit)
+    if (!config.first_uid || !config.uid_count || !config.snapshot_limit || !config.audit_log_limit)
         return fail(error, ERROR_INVALID_REQUEST,
-                    "first-uid, uid-count and snapshot-limit must be at least 1");
+                    "first-uid, uid-count, snapshot-limit and audit-log-limit must be at least 1");
+    if (!config.tls_certificate != !config.tls_key)
+        return fail(error, ERROR_INVALID_REQUEST,
+                    "give both tls-certificate and tls-key, or neither");
     if (config.libvirt_uri && geteuid() != 0)
         return fail(error, ERROR_INVALID_REQUEST, "libvirt-uri needs the daemon to run as root");
 

@@ -9,6 +9,8 @@ typedef struct {
     char *cache_dir;
     char *runtime_dir;
     char *listen;
+    char *tls_certificate; /* both are NULL for plain HTTP */
+    char *tls_key;
     char *allow_origins;
     char *region;
 
@@ -22,6 +24,9 @@ typedef struct {
 
     int snapshot_limit;
     int spares;
+    int rate_limit;
+    int audit_log_limit;
+    int scrub_interval_s;
     int running_limit;
     int memory_limit_mb;
     int memory_headroom_mb;

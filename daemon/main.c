@@ -1,4 +1,5 @@
-#include "api/auth.h"
+#include "api/client_file.h"
+#include "api/exchange.h"
 #include "api/server.h"
 #include "daemon/util/fault.h"
 
@@ -14,10 +15,14 @@
 static GLogWriterOutput write_log(GLogLevelFlags level, const GLogField *fields, gsize count,
                                   gpointer unused)
 {
-    for (gsize i = 0; i < count && !(level & (G_LOG_LEVEL_DEBUG | G_LOG_LEVEL_INFO)); i++)
-        if (g_str_equal(fields[i].key, "MESSAGE"))
-            fprintf(stderr, "cairnd: %s%s\n",
-                    level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", (const char *)fields[i].value);
+    for (gsize i = 0; i < count && !(level & (G_LOG_LEVEL_DEBUG | G_LOG_LEVEL_INFO)); i++) {
+        if (!g_str_equal(fields[i].key, "MESSAGE"))
+            continue;
+
+        /* A guest's or a caller's text must not be able to forge a line. */
+        g_autofree char *line = g_strescape(fields[i].value, "\"");
+        fprintf(stderr, "cairnd: %s%s\n", level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", line);
+    }
     return G_LOG_WRITER_HANDLED;
 }
 
@@ -36,6 +41,7 @@ static void prepare_process(sigset_t *stop_signals)
     sigemptyset(stop_signals);
     sigaddset(stop_signals, SIGINT);
     sigaddset(stop_signals, SIGTERM);
+    sigaddset(stop_signals, SIGUSR1);
     sigprocmask(SIG_BLOCK, stop_signals, NULL);
 }
 
@@ -54,21 +60,32 @@ static void announce(Service *service, const char *url)
 
 static bool run(const Config *config, const sigset_t *stop_signals, GError **error)
 {
-    fault_watch(config->fault_file);
-    g_autofree char *url = NULL;
-    int listener = server_listen(config->listen, &url, error);
-    Service *service = listener < 0 ? NULL : service_open(config, error);
-    if (!service || !server_start(service, listener, error) ||
-        !auth_write_client_file(service, url, error))
-        return false;
-    announce(service, url);
+    /* A certificate would not name the address that this host's own clients use. */
+    static Server server;
+    static Server beside_tls;
+    Server *local = config->tls_certificate ? &beside_tls : &server;
 
-    sigwait(stop_signals, &(int){ 0 });
-    g_message("stopping; running sandboxes go on");
-    /* A second signal ends us at once, which is always safe. */
+    fault_watch(config->fault_file);
+    if (!server_open(&server, config->listen, config->tls_certificate, config->tls_key, error) ||
+        (local != &server && !server_open(local, "127.0.0.1:0", NULL, NULL, error)))
+        return false;
+    Service *service = service_open(config, error);
+    if (!service || !client_file_write(service, local->url, error) ||
+        !server_start(&server, service, error) ||
+        (local != &server && !server_start(local, service, error)))
+        return false;
+    announce(service, server.url);
+
+    int signal;
+    sigwait(stop_signals, &signal);
+    Parting parting = signal == SIGUSR1 ? GUESTS_SUSPEND : GUESTS_RUN_ON;
+    g_message("stopping; running sandboxes %s",
+              parting == GUESTS_SUSPEND ? "stop with their RAM until the next start" : "go on");
+
+    /* A second signal ends us at once, which loses no snapshot. */
     pthread_sigmask(SIG_UNBLOCK, stop_signals, NULL);
-    service_close(service);
-    server_drain();
+    service_close(service, parting);
+    exchanges_drain();
     return true;
 }
 

@@ -8,6 +8,8 @@
 
 #define RESERVE_BYTES (16 * MIB)
 #define NEARLY_FULL_BYTES (4 * MIB)
+#define USUAL_LOG_PAGES 1000
+#define LONGEST_LOG_PAGES 4000
 
 static const char *const migrations[] = {
 #include "migrations.inc"
@@ -15,7 +17,7 @@ static const char *const migrations[] = {
 
 static char *database_path(const char *directory)
 {
-    return g_build_filename(directory, "cairn.sqlite", NULL);
+    return g_build_filename(directory, DB_FILE, NULL);
 }
 
 static char *reserve_path(const Db *db)
@@ -42,42 +44,58 @@ static bool migrate(Db *db, GError **error)
     for (size_t i = (size_t)version; i < G_N_ELEMENTS(migrations); i++) {
         g_autofree char *script =
             g_strdup_printf("BEGIN; %s PRAGMA user_version = %zu; COMMIT;", migrations[i], i + 1);
-        if (!sql_script(db, script, error))
+        if (!sql_script(&db->writer, script, error))
             return false;
     }
     return true;
 }
 
-static void finalize(gpointer statement)
+/* SQLite starts its log anew only at a moment when no one reads it, which a steady stream of
+ * readers may never give. */
+static int bound_log(void *unused, sqlite3 *sqlite, const char *name, int pages)
 {
-    sqlite3_finalize(statement);
+    if (pages >= USUAL_LOG_PAGES)
+        sqlite3_wal_checkpoint_v2(sqlite, name,
+                                  pages < LONGEST_LOG_PAGES ? SQLITE_CHECKPOINT_PASSIVE
+                                                            : SQLITE_CHECKPOINT_TRUNCATE,
+                                  NULL, NULL);
+    return SQLITE_OK;
+}
+
+static bool connect_all(Db *db, GError **error)
+{
+    g_autofree char *path = database_path(db->directory);
+    if (!sql_connect(&db->writer, path, error) ||
+        !sql_script(
+            &db->writer,
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
+            error))
+        return false;
+    sqlite3_wal_hook(db->writer.sqlite, bound_log, NULL);
+
+    for (size_t i = 0; i < SQL_READERS; i++) {
+        if (!sql_connect(&db->readers[i], path, error) ||
+            !sql_script(&db->readers[i], "PRAGMA query_only = ON", error))
+            return false;
+        g_async_queue_push(db->idle_readers, &db->readers[i]);
+    }
+    return true;
 }
 
 Db *db_open(const char *directory, GError **error)
 {
     g_autoptr(Db) db = g_new0(Db, 1);
     db->directory = g_strdup(directory);
-    db->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    db->idle_readers = g_async_queue_new();
     if (!directory_ensure(directory, 0700, error))
         return NULL;
-
     db_make_room(db);
-    g_autofree char *path = database_path(directory);
-    if (sqlite3_open(path, &db->sqlite) != SQLITE_OK) {
-        sql_fail(db, error);
-        return NULL;
-    }
 
     int64_t generation;
-    sqlite3_busy_timeout(db->sqlite, 5000);
-    if (!sql_script(
-            db,
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-            "PRAGMA temp_store = MEMORY;",
-            error) ||
-        !migrate(db, error) ||
+    if (!connect_all(db, error) || !migrate(db, error) ||
         !sql_get_number(db, "SELECT generation FROM meta", NULL, &generation, error))
         return NULL;
+
     db->generation = (uint64_t)generation;
     db->store_id = sql_get(db, "SELECT store_id FROM meta", NULL, &text_row, "store id", error);
     return db->store_id ? g_steal_pointer(&db) : NULL;
@@ -85,12 +103,35 @@ Db *db_open(const char *directory, GError **error)
 
 void db_close(Db *db)
 {
-    g_hash_table_unref(db->statements);
-    sqlite3_close(db->sqlite);
-    g_rec_mutex_clear(&db->lock);
+    for (size_t i = 0; i < SQL_READERS; i++)
+        sql_disconnect(&db->readers[i]);
+    sql_disconnect(&db->writer);
+    g_async_queue_unref(db->idle_readers);
     g_free(db->store_id);
     g_free(db->directory);
     g_free(db);
+}
+
+Db *db_copy(Db *db, const char *directory, GError **error)
+{
+    g_autofree char *from = database_path(db->directory);
+    g_autofree char *to = database_path(directory);
+    char *statement = sqlite3_mprintf("VACUUM INTO %Q", to);
+    SqlConnection reader = { 0 };
+    bool copied = directory_ensure(directory, 0700, error) && sql_connect(&reader, from, error) &&
+                  sql_script(&reader, statement, error);
+    sql_disconnect(&reader);
+    sqlite3_free(statement);
+    return copied ? db_open(directory, error) : NULL;
+}
+
+GPtrArray *db_check(Db *db, GError **error)
+{
+    return sql_select(db,
+                      "SELECT integrity_check FROM pragma_integrity_check "
+                      "WHERE integrity_check != 'ok' UNION SELECT format('a row of %s names one "
+                      "of %s that is missing', \"table\", parent) FROM pragma_foreign_key_check",
+                      NULL, &text_row, error);
 }
 
 const char *db_store_id(const Db *db)
@@ -100,7 +141,7 @@ const char *db_store_id(const Db *db)
 
 uint64_t db_generation(Db *db)
 {
-    g_autoptr(GRecMutexLocker) locked = g_rec_mutex_locker_new(&db->lock);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&db->lock);
     return db->generation;
 }
 
@@ -110,10 +151,15 @@ void db_observe(Db *db, DbObserver observer, void *context)
     db->observer_context = context;
 }
 
+bool db_is_nearly_full(const Db *db)
+{
+    return filesystem_free_bytes(db->directory) < NEARLY_FULL_BYTES;
+}
+
 void db_make_room(Db *db)
 {
     g_autofree char *path = reserve_path(db);
-    if (filesystem_free_bytes(db->directory) < NEARLY_FULL_BYTES)
+    if (db_is_nearly_full(db))
         unlink(path);
 }
 
@@ -147,16 +193,15 @@ bool db_set_tested_build(Db *db, const char *build, GError **error)
     return sql_change(db, "UPDATE meta SET tested_build = ?", PARAMS(TEXT(build)), error);
 }
 
-GArray *db_list_checkpoints(Db *db, GError **error)
+bool db_scrub_is_due(Db *db, int64_t interval_s)
 {
-    g_autoptr(GPtrArray) rows =
-        sql_select(db,
-                   "SELECT checkpoint FROM snapshots UNION ALL SELECT checkpoint FROM images "
-                   "UNION ALL SELECT checkpoint FROM booted_images "
-                   "UNION ALL SELECT checkpoint FROM sandboxes WHERE status != 'deleted'",
-                   NULL, &number_row, error);
-    GArray *checkpoints = rows ? g_array_new(FALSE, FALSE, sizeof(uint64_t)) : NULL;
-    for (guint i = 0; rows && i < rows->len; i++)
-        g_array_append_vals(checkpoints, rows->pdata[i], 1);
-    return checkpoints;
+    int64_t due;
+    sql_get_number(db, "SELECT abs(unixepoch() - scrubbed_at) >= ? FROM meta",
+                   PARAMS(NUMBER(interval_s)), &due, NULL);
+    return due;
+}
+
+bool db_note_scrub(Db *db, GError **error)
+{
+    return sql_jot(db, "UPDATE meta SET scrubbed_at = unixepoch()", NULL, NULL, error);
 }

@@ -5,6 +5,9 @@
 
 #include <stdint.h>
 
+/* Once the database is closed, this file in its directory holds all of it. */
+#define DB_FILE "cairn.sqlite"
+
 typedef struct Db Db;
 
 bool db_exists(const char *directory);
@@ -13,6 +16,12 @@ bool db_exists(const char *directory);
 Db *db_open(const char *directory, GError **error);
 void db_close(Db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_close)
+
+/* Copies the records of one instant into a new directory, and opens the copy. */
+Db *db_copy(Db *db, const char *directory, GError **error);
+
+/* What is wrong with the database itself, as texts. */
+GPtrArray *db_check(Db *db, GError **error);
 
 const char *db_store_id(const Db *db);
 uint64_t db_generation(Db *db);
@@ -28,8 +37,8 @@ bool db_set_snapshot_limit(Db *db, int limit, GError **error);
 bool db_build_is_tested(Db *db, const char *build);
 bool db_set_tested_build(Db *db, const char *build, GError **error);
 
-/* Every checkpoint that a record names, as a GArray of uint64_t. */
-GArray *db_list_checkpoints(Db *db, GError **error);
+bool db_scrub_is_due(Db *db, int64_t interval_s);
+bool db_note_scrub(Db *db, GError **error);
 
 /* Part of a list. `cursor` is the `sequence` of the last record seen, or 0; `limit` 0 means all. */
 typedef struct {

@@ -6,7 +6,9 @@
     "SELECT sequence, s.id, member_id, email, name, vcpus, ram_mb, disk_gb, image_id, region, " \
     "git_repo, git_branch, pr_number, parent_sandbox_id, created_at, updated_at, deleted_at, " \
     "status, status_reason, cwd, env, checkpoint, vm, first_layer, head_snapshot_id, " \
-    "restoring_id FROM sandboxes s JOIN members m ON m.id = member_id " \
+    "restoring_id, s.workspace_id, keep_last, max_age_seconds, include_named, include_pinned, " \
+    "snapshot_every_seconds, idle_stop_seconds, resumes " \
+    "FROM sandboxes s JOIN members m ON m.id = member_id " \
     "WHERE s.workspace_id = coalesce(?, s.workspace_id) "
 
 static const char *const status_names[STATUS_COUNT] = {
@@ -30,12 +32,12 @@ Status status_from_name(const char *name)
 
 void sandbox_free(Sandbox *sandbox)
 {
-    char *texts[] = { sandbox->id,          sandbox->member_id,  sandbox->email,
-                      sandbox->name,        sandbox->image_id,   sandbox->region,
-                      sandbox->git_repo,    sandbox->git_branch, sandbox->parent_id,
-                      sandbox->created_at,  sandbox->updated_at, sandbox->deleted_at,
-                      sandbox->reason,      sandbox->vm,         sandbox->head_snapshot_id,
-                      sandbox->restoring_id };
+    char *texts[] = { sandbox->id,           sandbox->member_id,   sandbox->email,
+                      sandbox->name,         sandbox->image_id,    sandbox->region,
+                      sandbox->git_repo,     sandbox->git_branch,  sandbox->parent_id,
+                      sandbox->created_at,   sandbox->updated_at,  sandbox->deleted_at,
+                      sandbox->reason,       sandbox->vm,          sandbox->head_snapshot_id,
+                      sandbox->restoring_id, sandbox->workspace_id };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     session_clear(&sandbox->session);
@@ -72,6 +74,14 @@ static gpointer read_sandbox(Row *row)
     sandbox->first_layer = (uint64_t)row_number(row);
     sandbox->head_snapshot_id = row_text(row);
     sandbox->restoring_id = row_text(row);
+    sandbox->workspace_id = row_text(row);
+    sandbox->policy.retention.keep_last = row_number(row);
+    sandbox->policy.retention.max_age_seconds = row_number(row);
+    sandbox->policy.retention.include_named = row_number(row);
+    sandbox->policy.retention.include_pinned = row_number(row);
+    sandbox->policy.snapshot_every_seconds = row_number(row);
+    sandbox->policy.idle_stop_seconds = row_number(row);
+    sandbox->resumes = row_number(row);
     return sandbox;
 }
 
@@ -98,6 +108,13 @@ GPtrArray *db_sandbox_list(Db *db, const Caller *caller, unsigned statuses, Page
                       PARAMS(TEXT(caller ? caller->workspace_id : NULL), TEXT(wanted->str),
                              NUMBER(page.cursor), NUMBER(page.limit ? page.limit : -1)),
                       &sandbox_row, error);
+}
+
+bool db_sandbox_count(Db *db, Status status, int64_t *count, GError **error)
+{
+    return sql_get_number(db,
+                          "SELECT count(*) FROM sandboxes WHERE status != 'deleted' AND status = ?",
+                          PARAMS(TEXT(status_names[status])), count, error);
 }
 
 bool db_sandboxes_insert(Db *db, const Caller *owner, const Sandbox *pattern, char *const *ids,
@@ -133,16 +150,24 @@ bool db_sandbox_remove(Db *db, const char *id, GError **error)
 bool sql_save_sandbox(Transaction *transaction, const Sandbox *sandbox, GError **error)
 {
     g_autofree char *environment = session_encode_environment(&sandbox->session);
+    const Policy *policy = &sandbox->policy;
     return sql_run(transaction,
                    "UPDATE sandboxes SET status = ?1, status_reason = ?, cwd = ?, env = ?, "
                    "checkpoint = nullif(?, 0), vm = ?, first_layer = ?, head_snapshot_id = ?, "
-                   "restoring_id = ?, updated_at = " SQL_NOW ", "
+                   "restoring_id = ?, keep_last = ?, max_age_seconds = ?, include_named = ?, "
+                   "include_pinned = ?, snapshot_every_seconds = ?, idle_stop_seconds = ?, "
+                   "resumes = ?, updated_at = " SQL_NOW ", "
                    "deleted_at = iif(?1 = 'deleted', " SQL_NOW ", NULL) WHERE id = ?",
                    PARAMS(TEXT(status_names[sandbox->status]), TEXT(sandbox->reason),
                           TEXT(sandbox->session.directory), TEXT(environment),
                           NUMBER(sandbox->checkpoint), TEXT(sandbox->vm),
                           NUMBER(sandbox->first_layer), TEXT(sandbox->head_snapshot_id),
-                          TEXT(sandbox->restoring_id), TEXT(sandbox->id)),
+                          TEXT(sandbox->restoring_id), NUMBER(policy->retention.keep_last),
+                          NUMBER(policy->retention.max_age_seconds),
+                          NUMBER(policy->retention.include_named),
+                          NUMBER(policy->retention.include_pinned),
+                          NUMBER(policy->snapshot_every_seconds), NUMBER(policy->idle_stop_seconds),
+                          NUMBER(sandbox->resumes), TEXT(sandbox->id)),
                    error) &&
            (sandbox->status != STATUS_DELETED ||
             sql_run(transaction, "DELETE FROM snapshots WHERE sandbox_id = ?",

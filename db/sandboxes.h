@@ -21,10 +21,25 @@ typedef enum {
 const char *status_name(Status status);
 Status status_from_name(const char *name); /* STATUS_COUNT if there is none */
 
+typedef struct {
+    int64_t keep_last;
+    int64_t max_age_seconds;
+    bool include_named;
+    bool include_pinned;
+} Retention;
+
+/* What the daemon does for a sandbox unasked. For each number, 0 means never. */
+typedef struct {
+    Retention retention;
+    int64_t snapshot_every_seconds;
+    int64_t idle_stop_seconds;
+} Policy;
+
 /* See migrations/ for what the fields mean. Unset ones are NULL or 0. */
 typedef struct {
     int64_t sequence;
     char *id;
+    char *workspace_id;
     char *member_id;
     char *email;
     char *name;
@@ -50,6 +65,8 @@ typedef struct {
     uint64_t first_layer;
     char *head_snapshot_id;
     char *restoring_id;
+    Policy policy;
+    bool resumes;
 } Sandbox;
 
 void sandbox_free(Sandbox *sandbox);
@@ -59,6 +76,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sandbox, sandbox_free)
 Sandbox *db_sandbox_get(Db *db, const Caller *caller, const char *id, GError **error);
 GPtrArray *db_sandbox_list(Db *db, const Caller *caller, unsigned statuses, Page page,
                            GError **error);
+
+/* Of all workspaces. */
+bool db_sandbox_count(Db *db, Status status, int64_t *count, GError **error);
 
 /* Adds a sandbox like `pattern` for each id, all as being created. One with no name is named
  * after its id. */

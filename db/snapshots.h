@@ -2,6 +2,21 @@
 
 #include "db/sandboxes.h"
 
+typedef enum {
+    ORIGIN_NAMED,
+    ORIGIN_UNNAMED,
+    ORIGIN_SCHEDULED,
+} Origin;
+
+/* What may change in a snapshot's record. */
+typedef struct {
+    char *labels; /* a JSON object of strings */
+    bool pinned;
+    char *expires_at;
+} Tags;
+
+void tags_clear(Tags *tags);
+
 typedef struct {
     int64_t sequence;
     char *id;
@@ -16,6 +31,9 @@ typedef struct {
     int64_t size_bytes;
     int64_t pause_us;
     char *created_at;
+    char *origin;
+    Tags tags;
+    char *damage;
 } Snapshot;
 
 void snapshot_free(Snapshot *snapshot);
@@ -24,16 +42,41 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
 /* With no `caller`, looks in every workspace. */
 Snapshot *db_snapshot_get(Db *db, const Caller *caller, const char *id, GError **error);
 
-/* Newest first. `sandbox_id` may be NULL. */
-GPtrArray *db_snapshot_list(Db *db, const Caller *caller, const char *sandbox_id, Page page,
+/* Any of these may be left unset. */
+typedef struct {
+    const char *sandbox_id;
+    const char *labels; /* a JSON object, all of which a snapshot must have */
+    bool only_pinned;
+    bool only_damaged;
+} SnapshotFilter;
+
+/* Newest first. */
+GPtrArray *db_snapshot_list(Db *db, const Caller *caller, const SnapshotFilter *filter, Page page,
                             GError **error);
 
-/* Fails as an insert would: with ERROR_NAME_TAKEN, or else ERROR_LIMIT_REACHED. */
-bool db_snapshot_check_room(Db *db, const char *sandbox_id, const char *name, GError **error);
+/* Of all workspaces. */
+bool db_snapshot_count(Db *db, bool only_damaged, int64_t *count, GError **error);
 
-/* Saves `sandbox`, and adds a snapshot of the checkpoint and the session that it has. */
-Snapshot *db_snapshot_insert(Db *db, const Caller *caller, Sandbox *sandbox, const char *name,
-                             int64_t size_bytes, int64_t pause_us, GError **error);
+typedef struct {
+    const char *name;
+    Origin origin;
+    const Tags *tags;
+    const GPtrArray *displaced; /* the ids of snapshots that go as this one comes */
+    int64_t size_bytes;
+    int64_t pause_us;
+} NewSnapshot;
+
+/* Fails as an insert would: with ERROR_NAME_TAKEN, or else ERROR_LIMIT_REACHED. */
+bool db_snapshot_check_room(Db *db, const char *sandbox_id, const NewSnapshot *snapshot,
+                            GError **error);
+
+/* Saves `sandbox`, and adds a snapshot of the checkpoint and the session that it has. With no
+ * `caller`, it is made in the name of the sandbox's creator. */
+Snapshot *db_snapshot_insert(Db *db, const Caller *caller, const Sandbox *sandbox,
+                             const NewSnapshot *snapshot, GError **error);
+
+bool db_snapshot_set_tags(Db *db, const Caller *caller, const char *id, const Tags *tags,
+                          GError **error);
 
 /* Its children become its parent's. */
-bool db_snapshot_delete(Db *db, const Caller *caller, const Snapshot *snapshot, GError **error);
+bool db_snapshot_delete(Db *db, const Caller *caller, const char *id, GError **error);

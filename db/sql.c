@@ -2,19 +2,42 @@
 
 #include "daemon/util/fault.h"
 
-bool sql_fail(Db *db, GError **error)
+#define BUSY_TIMEOUT_MS 5000
+
+bool sql_fail(const SqlConnection *connection, GError **error)
 {
-    const char *message = sqlite3_errmsg(db->sqlite);
-    ErrorCode code = sqlite3_errcode(db->sqlite) == SQLITE_FULL ? ERROR_STORAGE_FULL
-                     : g_str_equal(message, "name_taken")       ? ERROR_NAME_TAKEN
-                     : g_str_equal(message, "limit_reached")    ? ERROR_LIMIT_REACHED
-                                                                : ERROR_INTERNAL;
+    const char *message = sqlite3_errmsg(connection->sqlite);
+    ErrorCode code = sqlite3_errcode(connection->sqlite) == SQLITE_FULL ? ERROR_STORAGE_FULL
+                     : g_str_equal(message, "name_taken")               ? ERROR_NAME_TAKEN
+                     : g_str_equal(message, "limit_reached")            ? ERROR_LIMIT_REACHED
+                                                                        : ERROR_INTERNAL;
     return fail(error, code, "database: %s", message);
 }
 
-bool sql_script(Db *db, const char *sql, GError **error)
+bool sql_script(SqlConnection *connection, const char *sql, GError **error)
 {
-    return sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL) == SQLITE_OK || sql_fail(db, error);
+    return sqlite3_exec(connection->sqlite, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           sql_fail(connection, error);
+}
+
+static void finalize(gpointer statement)
+{
+    sqlite3_finalize(statement);
+}
+
+bool sql_connect(SqlConnection *connection, const char *path, GError **error)
+{
+    connection->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    if (sqlite3_open(path, &connection->sqlite) != SQLITE_OK)
+        return sql_fail(connection, error);
+    sqlite3_busy_timeout(connection->sqlite, BUSY_TIMEOUT_MS);
+    return sql_script(connection, "PRAGMA temp_store = MEMORY", error);
+}
+
+void sql_disconnect(SqlConnection *connection)
+{
+    g_clear_pointer(&connection->statements, g_hash_table_unref);
+    sqlite3_close(connection->sqlite);
 }
 
 char *row_text(Row *row)
@@ -27,11 +50,12 @@ int64_t row_number(Row *row)
     return sqlite3_column_int64(row->statement, row->column++);
 }
 
-static sqlite3_stmt *prepare(Db *db, const char *sql, const Param *params)
+static sqlite3_stmt *prepare(SqlConnection *connection, const char *sql, const Param *params)
 {
-    sqlite3_stmt *statement = g_hash_table_lookup(db->statements, sql);
-    if (!statement && sqlite3_prepare_v2(db->sqlite, sql, -1, &statement, NULL) == SQLITE_OK)
-        g_hash_table_insert(db->statements, (gpointer)sql, statement);
+    sqlite3_stmt *statement = g_hash_table_lookup(connection->statements, sql);
+    if (!statement &&
+        sqlite3_prepare_v2(connection->sqlite, sql, -1, &statement, NULL) == SQLITE_OK)
+        g_hash_table_insert(connection->statements, (gpointer)sql, statement);
 
     for (int i = 0; statement && params && params[i].kind != PARAM_END; i++)
         if ((params[i].kind == PARAM_TEXT
@@ -44,15 +68,18 @@ static sqlite3_stmt *prepare(Db *db, const char *sql, const Param *params)
 GPtrArray *sql_select(Db *db, const char *sql, const Param *params, const RowType *type,
                       GError **error)
 {
-    g_autoptr(GRecMutexLocker) locked = g_rec_mutex_locker_new(&db->lock);
+    bool in_transaction = g_atomic_pointer_get(&db->holder) == g_thread_self();
+    SqlConnection *connection = in_transaction ? &db->writer : g_async_queue_pop(db->idle_readers);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(type->free);
-    sqlite3_stmt *statement = prepare(db, sql, params);
+    sqlite3_stmt *statement = prepare(connection, sql, params);
     int status = SQLITE_ERROR;
     while (statement && (status = sqlite3_step(statement)) == SQLITE_ROW)
         g_ptr_array_add(rows, type->read(&(Row){ statement, 0 }));
 
-    bool done = status == SQLITE_DONE || sql_fail(db, error);
+    bool done = status == SQLITE_DONE || sql_fail(connection, error);
     sqlite3_reset(statement);
+    if (!in_transaction)
+        g_async_queue_push_front(db->idle_readers, connection);
     return done ? g_steal_pointer(&rows) : NULL;
 }
 
@@ -85,13 +112,20 @@ bool sql_get_number(Db *db, const char *sql, const Param *params, int64_t *numbe
     return found != NULL;
 }
 
+static Transaction *take_writer(Db *db)
+{
+    g_mutex_lock(&db->lock);
+    g_atomic_pointer_set(&db->holder, g_thread_self());
+    return g_memdup2(&(Transaction){ db }, sizeof(Transaction));
+}
+
 Transaction *sql_begin(Db *db, GError **error)
 {
-    g_rec_mutex_lock(&db->lock);
+    g_autoptr(Transaction) transaction = take_writer(db);
     db_make_room(db);
-    g_autoptr(Transaction) transaction = g_memdup2(&(Transaction){ db }, sizeof(Transaction));
-    return sql_run(transaction, "BEGIN IMMEDIATE", NULL, error) ? g_steal_pointer(&transaction)
-                                                                : NULL;
+    return sql_script(&db->writer, "PRAGMA synchronous = FULL; BEGIN IMMEDIATE", error)
+               ? g_steal_pointer(&transaction)
+               : NULL;
 }
 
 bool sql_run(Transaction *transaction, const char *sql, const Param *params, GError **error)
@@ -116,10 +150,24 @@ bool sql_commit(Transaction *transaction, GError **error)
 
 void sql_end(Transaction *transaction)
 {
-    if (!sqlite3_get_autocommit(transaction->db->sqlite))
+    if (!sqlite3_get_autocommit(transaction->db->writer.sqlite))
         sql_run(transaction, "ROLLBACK", NULL, NULL);
-    g_rec_mutex_unlock(&transaction->db->lock);
+    g_atomic_pointer_set(&transaction->db->holder, NULL);
+    g_mutex_unlock(&transaction->db->lock);
     g_free(transaction);
+}
+
+/* The generation stays, or the store could get ahead of what a power cut leaves. */
+bool sql_jot(Db *db, const char *sql, const Param *params, int64_t *number, GError **error)
+{
+    /* What little space is left must serve deleting. */
+    if (db_is_nearly_full(db))
+        return fail(error, ERROR_STORAGE_FULL, "the database's disk is full");
+
+    g_autoptr(Transaction) alone = take_writer(db);
+    return sql_script(&db->writer, "PRAGMA synchronous = NORMAL", error) &&
+           (number ? sql_get_number(db, sql, params, number, error)
+                   : sql_run(alone, sql, params, error));
 }
 
 bool sql_change(Db *db, const char *sql, const Param *params, GError **error)

@@ -7,12 +7,23 @@
 
 #define SQL_NOW "strftime('%Y-%m-%dT%H:%M:%SZ')"
 
-struct Db {
+typedef struct {
     sqlite3 *sqlite;
+    GHashTable *statements;
+} SqlConnection;
+
+/* Reads outside a transaction have connections of their own, so that none waits for a sync. */
+#define SQL_READERS 4
+
+struct Db {
     char *directory;
     char *store_id;
-    GRecMutex lock;
-    GHashTable *statements;
+    SqlConnection readers[SQL_READERS];
+    GAsyncQueue *idle_readers;
+
+    GMutex lock;
+    GThread *holder; /* of the lock; atomic */
+    SqlConnection writer;
     uint64_t generation;
     DbObserver observer;
     void *observer_context;
@@ -81,8 +92,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Transaction, sql_end)
 /* One statement in a transaction of its own. */
 bool sql_change(Db *db, const char *sql, const Param *params, GError **error);
 
-bool sql_script(Db *db, const char *sql, GError **error);
-bool sql_fail(Db *db, GError **error);
+/* The same, but it may be lost in a power cut that comes before the next commit. With RETURNING,
+ * sets `number`. */
+bool sql_jot(Db *db, const char *sql, const Param *params, int64_t *number, GError **error);
+
+bool sql_connect(SqlConnection *connection, const char *path, GError **error);
+void sql_disconnect(SqlConnection *connection);
+bool sql_script(SqlConnection *connection, const char *sql, GError **error);
+bool sql_fail(const SqlConnection *connection, GError **error);
+
+bool db_is_nearly_full(const Db *db);
 
 /* Gives up the reserve if the disk is nearly full. */
 void db_make_room(Db *db);

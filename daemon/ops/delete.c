@@ -1,10 +1,27 @@
 #include "daemon/ops/internal.h"
+#include "db/retention.h"
 
-Sandbox *sandbox_delete(Service *service, const Caller *caller, const char *id, GError **error)
+static bool check_unpinned(const Snapshot *snapshot, GError **error)
+{
+    return !snapshot->tags.pinned ||
+           fail(error, ERROR_INVALID_STATE,
+                "snapshot %s '%s' is pinned; unpin it, or force the delete", snapshot->id,
+                snapshot->name);
+}
+
+static bool check_none_pinned(Db *db, const Caller *caller, const char *sandbox_id, GError **error)
+{
+    SnapshotFilter filter = { .sandbox_id = sandbox_id, .only_pinned = true };
+    g_autoptr(GPtrArray) pinned = db_snapshot_list(db, caller, &filter, (Page){ 0, 1 }, error);
+    return pinned && (!pinned->len || check_unpinned(pinned->pdata[0], error));
+}
+
+Sandbox *sandbox_delete(Service *service, const Caller *caller, const char *id, bool force,
+                        GError **error)
 {
     g_autoptr(Lease) lease =
         lease_acquire(service, caller, id, RUNNING_OR_STOPPED | STATUS_BIT(STATUS_ERROR), error);
-    if (!lease)
+    if (!lease || (!force && !check_none_pinned(service->db, caller, id, error)))
         return NULL;
 
     /* The record goes first: after a crash, a VM that no record names is removed. */
@@ -26,12 +43,43 @@ Sandbox *sandbox_delete(Service *service, const Caller *caller, const char *id, 
     return lease_result(lease, error);
 }
 
-bool snapshot_delete(Service *service, const Caller *caller, const char *id, GError **error)
+static bool forget_snapshot(Lease *lease, const Caller *caller, const char *id, GError **error)
+{
+    lease->seat->at_snapshot &= g_strcmp0(id, lease->sandbox->head_snapshot_id) != 0;
+    bool deleted = db_snapshot_delete(lease->service->db, caller, id, error);
+    store_note_garbage(lease->service->store);
+    return deleted;
+}
+
+bool snapshot_delete(Service *service, const Caller *caller, const char *id, bool force,
+                     GError **error)
 {
     g_autoptr(Snapshot) snapshot = NULL;
     g_autoptr(Lease) lease = lease_acquire_for_snapshot(service, caller, id, &snapshot, error);
-    if (!lease || !db_snapshot_delete(service->db, caller, snapshot, error))
-        return false;
-    store_note_garbage(service->store);
-    return true;
+    return lease && (force || check_unpinned(snapshot, error)) &&
+           forget_snapshot(lease, caller, id, error);
+}
+
+static bool delete_due_snapshots_of(Service *service, const char *sandbox_id, GError **error)
+{
+    g_autoptr(Lease) lease = lease_acquire(service, NULL, sandbox_id, ANY_STATUS, error);
+    g_autoptr(GPtrArray) due =
+        lease ? db_due_snapshots(service->db, lease->sandbox, NULL, error) : NULL;
+    for (guint i = 0; due && i < due->len; i++) {
+        GError *failure = NULL;
+        Deed *deed = lease_begin_deed(lease, "snapshot.delete", due->pdata[i]);
+        forget_snapshot(lease, NULL, due->pdata[i], &failure);
+        if (!deed_conclude(deed, failure, error))
+            return false;
+    }
+    return due != NULL;
+}
+
+bool delete_due_snapshots(Service *service, GError **error)
+{
+    g_autoptr(GPtrArray) sandboxes = db_sandboxes_with_due_snapshots(service->db, error);
+    for (guint i = 0; sandboxes && i < sandboxes->len; i++)
+        if (!delete_due_snapshots_of(service, sandboxes->pdata[i], error))
+            return false;
+    return sandboxes != NULL;
 }

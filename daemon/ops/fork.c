@@ -1,5 +1,14 @@
 #include "daemon/ops/internal.h"
 
+bool lease_rebase(Lease *lease, Checkpoint *captured, GError **error)
+{
+    record_set_machine(lease->sandbox, captured, lease_vm(lease));
+    if (!lease_save(lease, NULL, STATUS_RUNNING, error))
+        return false;
+    vm_commit_capture(lease_vm(lease), captured);
+    return true;
+}
+
 Checkpoint *lease_checkpoint(Lease *lease, GError **error)
 {
     Vm *vm = lease_vm(lease);
@@ -8,13 +17,7 @@ Checkpoint *lease_checkpoint(Lease *lease, GError **error)
 
     CaptureCost cost;
     g_autoptr(Checkpoint) captured = vm_capture(vm, CAPTURE_AND_GO_ON, &cost, error);
-    if (!captured)
-        return NULL;
-    record_set_machine(lease->sandbox, captured, vm);
-    if (!lease_save(lease, NULL, STATUS_RUNNING, error))
-        return NULL;
-    vm_commit_capture(vm, captured);
-    return g_steal_pointer(&captured);
+    return captured && lease_rebase(lease, captured, error) ? g_steal_pointer(&captured) : NULL;
 }
 
 GStrv sandbox_fork(Service *service, const Caller *caller, const char *id, guint count,

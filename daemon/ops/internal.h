@@ -1,9 +1,16 @@
 /* Shared by this folder's files. */
 #pragma once
 
+#include "daemon/ops/journal.h"
 #include "daemon/ops/ops.h"
+#include "daemon/ops/routine.h"
 #include "daemon/vm/spares.h"
 #include "db/images.h"
+
+/* Within the state directory. */
+#define STATE_DB "db"
+#define STATE_STORE "store"
+#define STATE_BACKUP "db/backup"
 
 /* A sandbox that has a VM or an untrue record, or that someone is waiting for. Guarded by the
  * service's lock. */
@@ -17,6 +24,12 @@ typedef struct {
     char *loss;     /* why the VM went, until that is recorded; guarded by the lease */
     bool unsettled; /* the last lease could not save the true status */
     bool being_tended;
+    Routine routine;
+
+    /* Guarded by the lease. */
+    bool at_snapshot; /* no command has run since the last snapshot or restore */
+    guint disk_retries;
+    gint64 disk_retried_at;
 } Seat;
 
 struct Service {
@@ -39,11 +52,22 @@ struct Service {
     GMutex image_lock; /* while an image's record is read and opened, or replaced */
     GMutex self_test_lock;
 
-    GThread *watcher;
-    GThread *collector;
+    GMutex damage_lock;
+    gint backing_up; /* atomic */
+
+    GMutex commit_lock;
+    GCond committed;
+    uint64_t commits;
+
+    GSList *upkeepers; /* of GThread */
     GThreadPool *tenders;
     bool relieving;
 };
+
+/* service.c */
+
+/* Waits, and gives false as soon as the service closes. */
+bool service_rest(Service *service, GTimeSpan time);
 
 /* lease.c */
 
@@ -56,6 +80,7 @@ typedef struct {
     Service *service;
     Seat *seat;
     Sandbox *sandbox; /* the holder's to edit and save */
+    bool for_caller;
 } Lease;
 
 #define RUNNING_OR_STOPPED (STATUS_BIT(STATUS_RUNNING) | STATUS_BIT(STATUS_STOPPED))
@@ -90,6 +115,12 @@ bool lease_save(Lease *lease, const Caller *caller, Status status, GError **erro
 /* The record as it is stored now. */
 Sandbox *lease_result(Lease *lease, GError **error);
 
+/* Drops the holder's edits. */
+bool lease_reload(Lease *lease, GError **error);
+
+/* For what the daemon does to the sandbox unasked. */
+Deed *lease_begin_deed(Lease *lease, const char *action, const char *target);
+
 /* These edit the record, without saving it. `vm` may be NULL. */
 void record_set_machine(Sandbox *sandbox, const Checkpoint *checkpoint, const Vm *vm);
 void record_set_text(char **field, const char *text);
@@ -122,6 +153,9 @@ bool bring_up_sandbox(Lease *lease, const Caller *caller, Checkpoint *target, GE
 
 /* The sandbox as it is now: a new capture if it is running. */
 Checkpoint *lease_checkpoint(Lease *lease, GError **error);
+
+/* Makes a capture the base of the VM that it was taken from. */
+bool lease_rebase(Lease *lease, Checkpoint *captured, GError **error);
 
 /* inspect.c */
 
@@ -160,13 +194,46 @@ GStrv spawn(Admission *admission, const Caller *caller, Sandbox *pattern,
 Checkpoint *booted_image(Service *service, const char *name, MachineSize size, char **image_id,
                          GError **error);
 
-/* stop.c, restore.c */
+/* snapshot.c, restore.c, delete.c, update.c */
 
-bool stop_leased(Lease *lease, const Caller *caller, const char *reason, GError **error);
+/* Takes none if only idle noise sets the sandbox apart from its last one. */
+bool snapshot_on_schedule(Lease *lease, GError **error);
 bool restore_leased(Lease *lease, const Caller *caller, const Snapshot *snapshot, GError **error);
+bool delete_due_snapshots(Service *service, GError **error);
+void policy_apply(Policy *policy, const PolicyChange *change);
 
-/* recovery.c, upkeep.c */
+/* stop.c, start.c */
+
+typedef enum {
+    STOP_AS_ASKED,
+    STOP_FOR_MEMORY,
+    STOP_FOR_IDLENESS,
+    STOP_FOR_SHUTDOWN,
+} StopCause;
+
+bool stop_unasked(Lease *lease, StopCause cause, GError **error);
+bool start_leased(Lease *lease, const Caller *caller, bool cold, GError **error);
+
+/* The disk of a sandbox that has no live VM, with all that its guest flushed, ready to boot. */
+Checkpoint *lease_rescue_disk(Lease *lease, GError **error);
+
+/* shutdown.c */
+
+void suspend_all(Service *service);
+
+/* Goes on in the background. Calls on those sandboxes wait for it. */
+bool resume_all(Service *service, GError **error);
+
+/* damage.c */
+
+/* Finds all that is affected by the damage that reads have met. */
+bool damage_follow_up(Service *service, GError **error);
+bool damage_scrub_if_due(Service *service, GError **error);
+
+/* recovery.c, upkeep.c, watch.c */
 
 bool recover(Service *service, GError **error);
 void upkeep_start(Service *service);
 void upkeep_stop(Service *service);
+bool watch_vms(Service *service, GError **error);
+void watch_tend(gpointer visit, gpointer service);

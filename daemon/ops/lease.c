@@ -13,6 +13,7 @@ void record_set_machine(Sandbox *sandbox, const Checkpoint *checkpoint, const Vm
     sandbox->first_layer = record.first_layer;
     record_set_text(&sandbox->vm, vm ? record.name : NULL);
     record_set_text(&sandbox->reason, NULL);
+    sandbox->resumes = false;
 }
 
 VmRecord record_get_vm(const Sandbox *sandbox)
@@ -22,10 +23,11 @@ VmRecord record_get_vm(const Sandbox *sandbox)
     return record;
 }
 
-Lease *lease_reserve(Service *service, const char *id, GError **error)
+/* Only the daemon's own work goes on while it shuts down. */
+static Lease *take_turn(Service *service, const char *id, bool for_caller, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
-    if (service->closing) {
+    if (service->closing && for_caller) {
         fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
         return NULL;
     }
@@ -41,7 +43,13 @@ Lease *lease_reserve(Service *service, const char *id, GError **error)
         g_cond_wait(&seat->turn_changed, &service->lock);
 
     spares_note_busy(service->spares, true);
-    return g_memdup2(&(Lease){ .service = service, .seat = seat }, sizeof(Lease));
+    return g_memdup2(&(Lease){ .service = service, .seat = seat, .for_caller = for_caller },
+                     sizeof(Lease));
+}
+
+Lease *lease_reserve(Service *service, const char *id, GError **error)
+{
+    return take_turn(service, id, true, error);
 }
 
 Vm *lease_swap_vm(Lease *lease, Vm *vm)
@@ -51,6 +59,7 @@ Vm *lease_swap_vm(Lease *lease, Vm *vm)
     Vm *old = lease->seat->vm;
     lease->seat->vm = vm;
     lease->seat->private_bytes = private_bytes;
+    lease->seat->routine = routine_new();
     return old;
 }
 
@@ -74,6 +83,18 @@ Sandbox *lease_result(Lease *lease, GError **error)
     return db_sandbox_get(lease->service->db, NULL, lease->seat->id, error);
 }
 
+bool lease_reload(Lease *lease, GError **error)
+{
+    g_clear_pointer(&lease->sandbox, sandbox_free);
+    return (lease->sandbox = lease_result(lease, error));
+}
+
+Deed *lease_begin_deed(Lease *lease, const char *action, const char *target)
+{
+    return deed_begin(lease->service, &(Actor){ .workspace_id = lease->sandbox->workspace_id },
+                      action, target);
+}
+
 /* Reads the record afresh, and makes its status true. */
 static bool settle(Lease *lease, GError **error)
 {
@@ -81,10 +102,11 @@ static bool settle(Lease *lease, GError **error)
     if (death)
         lease_lose_vm(lease, death);
 
-    g_clear_pointer(&lease->sandbox, sandbox_free);
-    Sandbox *sandbox = lease->sandbox = lease_result(lease, error);
-    if (!sandbox || sandbox->status == STATUS_DELETED)
-        return sandbox != NULL;
+    if (!lease_reload(lease, error))
+        return false;
+    Sandbox *sandbox = lease->sandbox;
+    if (sandbox->status == STATUS_DELETED)
+        return true;
     if (sandbox->status == STATUS_CREATING)
         return db_sandbox_remove(lease->service->db, sandbox->id, error) &&
                fail(error, ERROR_NOT_FOUND, "no such sandbox");
@@ -110,11 +132,14 @@ void lease_release(Lease *lease)
     else if (!seat->unsettled)
         error_log(&error, seat->id);
 
-    g_clear_pointer(&lease->sandbox, sandbox_free);
-    g_free(lease);
     spares_note_busy(service->spares, false);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    if (lease->sandbox)
+        routine_note_lease(&seat->routine, &lease->sandbox->policy, lease->for_caller);
+    g_clear_pointer(&lease->sandbox, sandbox_free);
+    g_free(lease);
+
     if (--service->leases == 0 && service->closing)
         g_cond_broadcast(&service->changed);
     seat->unsettled = !settled;
@@ -146,7 +171,7 @@ Lease *lease_acquire(Service *service, const Caller *caller, const char *id, uns
 {
     /* Another workspace's caller must not even wait for it. */
     g_autoptr(Sandbox) visible = db_sandbox_get(service->db, caller, id, error);
-    g_autoptr(Lease) lease = visible ? lease_reserve(service, id, error) : NULL;
+    g_autoptr(Lease) lease = visible ? take_turn(service, id, caller != NULL, error) : NULL;
     return lease && settle(lease, error) && has_status(lease->sandbox, statuses, error)
                ? g_steal_pointer(&lease)
                : NULL;

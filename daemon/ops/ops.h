@@ -18,8 +18,17 @@ typedef struct Service Service;
  */
 Service *service_open(const Config *config, GError **error);
 
-/* Waits for the operations under way and refuses new ones. Guests go on running. */
-void service_close(Service *service);
+typedef enum {
+    GUESTS_RUN_ON,
+    GUESTS_SUSPEND, /* until the next daemon starts */
+} Parting;
+
+/* Waits for the operations under way and refuses new ones. */
+void service_close(Service *service, Parting parting);
+
+/* Waits until a change has been committed since `*seen`, which starts at 0, or for `time`. Gives
+ * false once the service closes. */
+bool service_await_commit(Service *service, uint64_t *seen, GTimeSpan time);
 
 Db *service_db(Service *service);
 const Config *service_config(Service *service);
@@ -35,6 +44,13 @@ typedef struct {
 
 Health service_health(Service *service);
 
+typedef struct {
+    Policy to;
+    bool sets_retention;
+    bool sets_schedule;
+    bool sets_idle_stop;
+} PolicyChange;
+
 /* What a caller asks of a new sandbox. NULL and 0 mean the default, or the parent's. */
 typedef struct {
     const char *name;
@@ -48,6 +64,7 @@ typedef struct {
     int64_t ram_mb;
     int64_t disk_gb;
     Session session; /* the environment is laid over an inherited one */
+    PolicyChange policy;
 } SandboxOptions;
 
 /* These two give the new ids. */
@@ -59,11 +76,14 @@ GStrv sandbox_fork(Service *service, const Caller *caller, const char *id, guint
 Sandbox *sandbox_stop(Service *service, const Caller *caller, const char *id, GError **error);
 Sandbox *sandbox_start(Service *service, const Caller *caller, const char *id, bool cold,
                        GError **error);
-Sandbox *sandbox_delete(Service *service, const Caller *caller, const char *id, GError **error);
 
-/* Replaces the members of the session that are not NULL. */
-Sandbox *sandbox_set_session(Service *service, const Caller *caller, const char *id,
-                             const Session *session, GError **error);
+/* Without `force`, a pinned snapshot stands in the way. */
+Sandbox *sandbox_delete(Service *service, const Caller *caller, const char *id, bool force,
+                        GError **error);
+
+/* Changes the policy, and replaces the members of the session that are not NULL. */
+Sandbox *sandbox_update(Service *service, const Caller *caller, const char *id,
+                        const SandboxOptions *options, GError **error);
 
 /* Starts a command within the sandbox's session, which its directory may be relative to. */
 Stream *sandbox_run(Service *service, const Caller *caller, const char *id, const Command *command,
@@ -71,11 +91,22 @@ Stream *sandbox_run(Service *service, const Caller *caller, const char *id, cons
 
 /* With no `name`, makes one from the time. */
 Snapshot *snapshot_create(Service *service, const Caller *caller, const char *sandbox_id,
-                          const char *name, GError **error);
+                          const char *name, const Tags *tags, GError **error);
+
+typedef struct {
+    Tags to;
+    bool sets_labels;
+    bool sets_pin;
+    bool sets_expiry;
+} TagsChange;
+
+Snapshot *snapshot_update(Service *service, const Caller *caller, const char *id,
+                          const TagsChange *change, GError **error);
 
 /* Gives the sandbox as it is afterwards. */
 Sandbox *snapshot_restore(Service *service, const Caller *caller, const char *id, GError **error);
-bool snapshot_delete(Service *service, const Caller *caller, const char *id, GError **error);
+bool snapshot_delete(Service *service, const Caller *caller, const char *id, bool force,
+                     GError **error);
 
 typedef enum {
     SUBJECT_SANDBOX,

@@ -50,7 +50,7 @@ bool recover(Service *service, GError **error)
         Sandbox *sandbox = sandboxes->pdata[i];
         Lease *lease = lease_reserve(service, sandbox->id, error);
         g_ptr_array_add(leases, lease);
-        if (!(lease->sandbox = lease_result(lease, error)))
+        if (!lease_reload(lease, error))
             return false;
         if (!sandbox->vm)
             continue;
@@ -72,5 +72,6 @@ bool recover(Service *service, GError **error)
         if (lease_vm(lease))
             spares_expect(service->spares, vm_machine(lease_vm(lease)));
     }
-    return true;
+    g_clear_pointer(&leases, g_ptr_array_unref);
+    return resume_all(service, error);
 }

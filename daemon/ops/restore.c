@@ -57,6 +57,7 @@ bool restore_leased(Lease *lease, const Caller *caller, const Snapshot *snapshot
     if (!lease_save(lease, caller, STATUS_STARTING, error))
         return false;
     take_on_snapshot(sandbox, snapshot);
+    lease->seat->at_snapshot = true;
 
     if (vm && machine_equal(vm_machine(vm), &machine) &&
         age_of(snapshot) < service->hypervisor->longest_rewind) {

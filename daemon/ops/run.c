@@ -22,24 +22,9 @@ Stream *sandbox_run(Service *service, const Caller *caller, const char *id, cons
                     GError **error)
 {
     g_autoptr(Lease) lease = lease_acquire(service, caller, id, STATUS_BIT(STATUS_RUNNING), error);
-    return lease ? run_in_session(vm_channel(lease_vm(lease)), &lease->sandbox->session, command,
-                                  error)
-                 : NULL;
-}
-
-Sandbox *sandbox_set_session(Service *service, const Caller *caller, const char *id,
-                             const Session *session, GError **error)
-{
-    g_autoptr(Lease) lease =
-        lease_acquire(service, caller, id, RUNNING_OR_STOPPED | STATUS_BIT(STATUS_ERROR), error);
     if (!lease)
         return NULL;
 
-    Session *current = &lease->sandbox->session;
-    g_auto(GStrv) environment = environment_overlay(
-        NULL, session->environment ? session->environment : current->environment);
-    session_set(current, &(Session){ session->directory ? session->directory : current->directory,
-                                     environment });
-    return lease_save(lease, caller, lease->sandbox->status, error) ? lease_result(lease, error)
-                                                                    : NULL;
+    lease->seat->at_snapshot = false;
+    return run_in_session(vm_channel(lease_vm(lease)), &lease->sandbox->session, command, error);
 }

@@ -1,11 +1,13 @@
 #include "daemon/ops/internal.h"
 #include "daemon/util/files.h"
 #include "daemon/vm/image.h"
+#include "db/roots.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 
 #define LOCK_WAIT (3 * G_TIME_SPAN_SECOND)
+#define CLOSED UINT64_MAX /* as a count of commits */
 
 /* The lock lasts as long as the process. A daemon that was just killed may hold it a moment more.
  */
@@ -23,16 +25,48 @@ static bool lock_state_directory(const char *directory, GError **error)
     return fd >= 0;
 }
 
-static void note_commit(void *store, uint64_t generation)
+static void wake_listeners(Service *service, uint64_t commits)
 {
-    store_advance(store, generation);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->commit_lock);
+    service->commits = MAX(service->commits, commits);
+    g_cond_broadcast(&service->committed);
+}
+
+static void note_commit(void *context, uint64_t generation)
+{
+    Service *service = context;
+    store_advance(service->store, generation);
+    wake_listeners(service, generation);
+}
+
+bool service_await_commit(Service *service, uint64_t *seen, GTimeSpan time)
+{
+    gint64 deadline = g_get_monotonic_time() + time;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->commit_lock);
+    while (service->commits == *seen && *seen != CLOSED &&
+           g_cond_wait_until(&service->committed, &service->commit_lock, deadline))
+        continue;
+    *seen = service->commits;
+    return *seen != CLOSED;
+}
+
+bool service_rest(Service *service, GTimeSpan time)
+{
+    gint64 deadline = g_get_monotonic_time() + time;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    while (time && !service->closing &&
+           g_cond_wait_until(&service->changed, &service->lock, deadline))
+        continue;
+    return !service->closing;
 }
 
 static bool open_state(Service *service, GError **error)
 {
     const Config *config = service->config;
-    g_autofree char *db_dir = g_build_filename(config->state_dir, "db", NULL);
-    g_autofree char *store_dir = g_build_filename(config->state_dir, "store", NULL);
+    g_autofree char *db_dir = g_build_filename(config->state_dir, STATE_DB, NULL);
+    g_autofree char *store_dir = g_build_filename(config->state_dir, STATE_STORE, NULL);
+    g_autofree char *backup_dir = g_build_filename(config->state_dir, STATE_BACKUP, NULL);
+    tree_remove(backup_dir);
     if (store_exists(store_dir) && !db_exists(db_dir))
         return fail(error, ERROR_INTERNAL, "%s has a store, but its database is missing from %s",
                     config->state_dir, db_dir);
@@ -41,9 +75,10 @@ static bool open_state(Service *service, GError **error)
 
     StoreStamp stamp = { .generation = db_generation(service->db) };
     g_strlcpy(stamp.id, db_store_id(service->db), sizeof stamp.id);
-    if (!(service->store = store_open(store_dir, &stamp, config->disk_reserve_mb * MIB, error)))
+    if (!db_newest_checkpoint(service->db, &stamp.newest, error) ||
+        !(service->store = store_open(store_dir, &stamp, config->disk_reserve_mb * MIB, error)))
         return false;
-    db_observe(service->db, note_commit, service->store);
+    db_observe(service->db, note_commit, service);
     return directory_sync(config->state_dir, error) &&
            db_set_snapshot_limit(service->db, config->snapshot_limit, error);
 }
@@ -65,7 +100,7 @@ Service *service_open(const Config *config, GError **error)
     return &service;
 }
 
-void service_close(Service *service)
+void service_close(Service *service, Parting parting)
 {
     g_mutex_lock(&service->lock);
     service->closing = true;
@@ -76,6 +111,9 @@ void service_close(Service *service)
 
     inspections_abort(service);
     upkeep_stop(service);
+    if (parting == GUESTS_SUSPEND)
+        suspend_all(service);
+    wake_listeners(service, CLOSED);
     spares_close(service->spares);
     hypervisor_close(service->hypervisor);
 }

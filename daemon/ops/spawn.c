@@ -40,7 +40,8 @@ static bool bring_up_all(Litter *litter, guint count, GError **error)
     return !litter->failure;
 }
 
-static bool record_all(const Litter *litter, const Caller *caller, GError **error)
+static bool record_all(const Litter *litter, const Caller *caller, const Sandbox *pattern,
+                       GError **error)
 {
     Db *db = litter->service->db;
     g_autoptr(GPtrArray) sandboxes = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_free);
@@ -49,6 +50,7 @@ static bool record_all(const Litter *litter, const Caller *caller, GError **erro
         if (!sandbox)
             return false;
         sandbox->status = STATUS_RUNNING;
+        sandbox->policy = pattern->policy;
         record_set_machine(sandbox, litter->origin, litter->vms[i]);
         g_ptr_array_add(sandboxes, sandbox);
     }
@@ -58,6 +60,7 @@ static bool record_all(const Litter *litter, const Caller *caller, GError **erro
 static void apply_options(Sandbox *pattern, const SandboxOptions *options)
 {
     record_set_text(&pattern->name, options->name);
+    policy_apply(&pattern->policy, &options->policy);
     if (options->git_repo)
         record_set_text(&pattern->git_repo, options->git_repo);
     if (options->git_branch)
@@ -91,7 +94,7 @@ GStrv spawn(Admission *admission, const Caller *caller, Sandbox *pattern,
     g_autofree Vm **vms = g_new0(Vm *, count);
     Litter litter = { service, origin, ids, vms, NULL };
     bool born = db_sandboxes_insert(service->db, caller, pattern, ids, error) &&
-                bring_up_all(&litter, count, error) && record_all(&litter, caller, error);
+                bring_up_all(&litter, count, error) && record_all(&litter, caller, pattern, error);
     for (guint i = 0; i < count; i++)
         if (born)
             lease_swap_vm(leases->pdata[i], vms[i]);

@@ -2,6 +2,7 @@
 
 #include "daemon/store/internal.h"
 #include "daemon/store/map.h"
+#include "daemon/store/mark.h"
 
 G_STATIC_ASSERT(sizeof(Manifest) <= PAGE_BYTES);
 
@@ -55,10 +56,7 @@ typedef struct {
 static bool all_verified(Store *store, SlotSet *verified, PageRef first, uint64_t count)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
-    for (uint64_t i = 0; i < count; i++)
-        if (!slots_has(verified, first + i))
-            return false;
-    return true;
+    return slots_has_all(verified, first, count);
 }
 
 static void note_verified(Store *store, SlotSet *verified, PageRef first, uint64_t count)
@@ -98,11 +96,7 @@ bool checkpoint_verify(const Checkpoint *checkpoint, GError **error)
 {
     Verifier verifier = { { node_is_verified, verify_data, note_node_verified },
                           checkpoint->store };
-    for (Part part = 0; part < PART_COUNT; part++)
-        if (!map_walk(&checkpoint->store->source, checkpoint->manifest.parts[part].root,
-                      &verifier.visitor, error))
-            return false;
-    return true;
+    return checkpoint_walk(checkpoint->store, checkpoint->id, &verifier.visitor, error);
 }
 
 bool checkpoint_read(const Checkpoint *checkpoint, Part part, uint64_t page, uint64_t count,

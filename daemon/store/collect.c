@@ -3,53 +3,16 @@
  * The roots are taken at one instant, under the lock that guards held checkpoints. Whatever is
  * alive later descends from those roots, or lies in packs that were unfinished or not yet begun
  * at that instant, which the sweep leaves alone. */
-#include "daemon/store/checkpoint.h"
-#include "daemon/store/map.h"
+#include "daemon/store/mark.h"
 #include "daemon/store/pack.h"
 #include "daemon/util/bitmap.h"
+#include "daemon/util/fault.h"
 #include "daemon/util/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-typedef struct {
-    MapVisitor visitor;
-    SlotSet *live;
-} Marker;
-
-static bool is_marked(MapVisitor *visitor, PageRef node)
-{
-    return slots_has(((Marker *)visitor)->live, node);
-}
-
-static bool mark_data(MapVisitor *visitor, PageRef first, uint64_t count, GError **error)
-{
-    slots_add(((Marker *)visitor)->live, first, count);
-    return true;
-}
-
-static void mark_node(MapVisitor *visitor, PageRef node)
-{
-    slots_add(((Marker *)visitor)->live, node, 1);
-}
-
-static bool mark(Store *store, CheckpointId id, SlotSet *live, GError **error)
-{
-    if (slots_has(live, id))
-        return true;
-    slots_add(live, id, 1);
-
-    Manifest manifest;
-    Marker marker = { { is_marked, mark_data, mark_node }, live };
-    if (!manifest_read(store, id, &manifest, error))
-        return false;
-    for (Part part = 0; part < PART_COUNT; part++)
-        if (!map_walk(&store->source, manifest.parts[part].root, &marker.visitor, error))
-            return false;
-    return true;
-}
 
 /* Also drops the unfinished packs from `packs`, which was listed just before. */
 static GArray *take_roots(Store *store, StoreListRoots list_roots, void *context, GArray *packs,
@@ -64,10 +27,7 @@ static GArray *take_roots(Store *store, StoreListRoots list_roots, void *context
     g_hash_table_iter_init(&iter, store->held);
     for (gpointer checkpoint; g_hash_table_iter_next(&iter, &checkpoint, NULL);)
         g_array_append_val(roots, ((Checkpoint *)checkpoint)->id);
-    for (guint i = packs->len; i-- > 0;)
-        if (g_hash_table_contains(store->unfinished,
-                                  GUINT_TO_POINTER(g_array_index(packs, PackId, i))))
-            g_array_remove_index_fast(packs, i);
+    pack_list_drop_unfinished(store, packs);
     return roots;
 }
 
@@ -84,12 +44,15 @@ static bool remove_pack(Store *store, PackId id, const char *path, GError **erro
     auto_fd int fd = is_also_a_layer(path) ? -1 : file_open(path, O_WRONLY, NULL);
     if (fd >= 0)
         io_punch(fd, 0, (uint64_t)lseek(fd, 0, SEEK_END));
+    if (!fault_point("collect.emptied", error))
+        return false;
     if (unlink(path) < 0)
         return fail_errno(error, "cannot remove %s", path);
 
     g_hash_table_remove(store->swept, GUINT_TO_POINTER(id));
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
     g_hash_table_remove(store->open_packs, GUINT_TO_POINTER(id));
+    g_hash_table_remove(store->scrubbed, GUINT_TO_POINTER(id));
     slots_forget(store->verified_data, id);
     slots_forget(store->verified_nodes, id);
     return true;
@@ -134,23 +97,36 @@ static bool sweep(Store *store, PackId id, SlotSet *live, GError **error)
     FOR_EACH_RUN (first, end, bitmap, pack->slots, false)
         if (!punch_slots(fd, pack->slots, first, end) && errno != EOPNOTSUPP)
             return fail_errno(error, "cannot free space in %s", path);
+    if (!fault_point("collect.punched", error))
+        return false;
     g_hash_table_insert(store->swept, GUINT_TO_POINTER(id), GSIZE_TO_POINTER(count));
     return true;
+}
+
+StorePin *store_pin(Store *store)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->collection_lock);
+    store->pins++;
+    return store;
+}
+
+void store_unpin(StorePin *store)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->collection_lock);
+    store->pins--;
 }
 
 bool store_collect(Store *store, StoreListRoots list_roots, void *context, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->collection_lock);
+    if (store->pins)
+        return true;
     g_atomic_int_set(&store->garbage, false);
     g_autoptr(GArray) packs = pack_list(store, error);
     g_autoptr(GArray) roots = packs ? take_roots(store, list_roots, context, packs, error) : NULL;
-    if (!roots)
+    g_autoptr(SlotSet) live = roots ? mark_all(store, roots, error) : NULL;
+    if (!live || !fault_point("collect.marked", error))
         return false;
-
-    g_autoptr(SlotSet) live = slots_new();
-    for (guint i = 0; i < roots->len; i++)
-        if (!mark(store, g_array_index(roots, CheckpointId, i), live, error))
-            return false;
 
     /* A database from before this point would name what is about to go. */
     if (!file_sync(store->header_fd, store->directory, error))

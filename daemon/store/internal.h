@@ -29,13 +29,23 @@ struct Store {
     GHashTable *open_packs; /* PackId -> Pack, a bounded cache */
     GHashTable *unfinished; /* the PackIds of checkpoints being written */
     GHashTable *held;       /* the Checkpoint objects that exist */
+    GHashTable *suspects; /* the PackIds in which a read has met damage, until they are scrubbed */
+    GHashTable *scrubbed; /* those in which a slot that is not verified is known to be bad */
     SlotSet *verified_data;
     SlotSet *verified_nodes; /* each with all that lies beneath it */
 
     GMutex collection_lock;
+    guint pins;
     GHashTable *swept; /* PackId -> live slots at the last sweep */
 };
 
+/* Its pages are checked again before their next use. */
+void store_distrust_pack(Store *store, PackId id);
+
+/* Fails if a scrub has found one of these slots bad, of which the page cache may not know. */
+bool store_check_slots(Store *store, PageRef first, uint64_t count, GError **error);
+
+char *store_header_path(const char *directory);
 char *store_pack_path(const Store *store, PackId id);
 
 /* Collection leaves the pack alone until store_finish_pack. Gives 0 on failure. */

@@ -2,6 +2,7 @@
 
 #include "daemon/util/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -36,21 +37,38 @@ GArray *pack_list(Store *store, GError **error)
     return packs;
 }
 
+void pack_list_drop_unfinished(Store *store, GArray *packs)
+{
+    for (guint i = packs->len; i-- > 0;)
+        if (g_hash_table_contains(store->unfinished,
+                                  GUINT_TO_POINTER(g_array_index(packs, PackId, i))))
+            g_array_remove_index_fast(packs, i);
+}
+
+bool pack_read_at(const Pack *pack, void *data, size_t size, uint64_t offset, GError **error)
+{
+    return io_read_at(pack->fd, data, size, offset) ||
+           fail_damaged(error, pack->id, "%s", g_strerror(errno));
+}
+
 static bool read_footer(Pack *pack, const char *path, GError **error)
 {
     struct stat status;
     PackFooter footer = { 0 };
-    if (fstat(pack->fd, &status) < 0 ||
-        ((size_t)status.st_size >= sizeof footer &&
-         !io_read_at(pack->fd, &footer, sizeof footer, status.st_size - sizeof footer)))
-        return fail_errno(error, "cannot read %s", path);
+    if (pack->fd < 0 && errno == ENOENT)
+        return fail_damaged(error, pack->id, "its file is missing");
+    if (pack->fd < 0 || fstat(pack->fd, &status) < 0)
+        return fail_errno(error, "cannot open %s", path);
+    if ((size_t)status.st_size >= sizeof footer &&
+        !pack_read_at(pack, &footer, sizeof footer, status.st_size - sizeof footer, error))
+        return false;
 
     pack->slots = footer.slots;
     return (memcmp(footer.magic, PACK_MAGIC, sizeof footer.magic) == 0 &&
             footer.version == PACK_VERSION && footer.id == pack->id && footer.slots <= UINT32_MAX &&
             (footer.slots + pack_trailer_pages(footer.slots)) * PAGE_BYTES ==
                 (uint64_t)status.st_size) ||
-           fail(error, ERROR_INTERNAL, "pack %08" PRIx32 " is damaged: bad footer", pack->id);
+           fail_damaged(error, pack->id, "bad footer");
 }
 
 Pack *pack_open(Store *store, PackId id, GError **error)
@@ -65,8 +83,8 @@ Pack *pack_open(Store *store, PackId id, GError **error)
 
     g_autofree char *path = store_pack_path(store, id);
     g_autoptr(Pack) pack = g_atomic_rc_box_new(Pack);
-    *pack = (Pack){ .store = store, .id = id, .fd = file_open(path, O_RDONLY, error) };
-    if (pack->fd < 0 || !read_footer(pack, path, error))
+    *pack = (Pack){ .store = store, .id = id, .fd = open(path, O_RDONLY | O_CLOEXEC) };
+    if (!read_footer(pack, path, error))
         return NULL;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
@@ -90,25 +108,21 @@ bool pack_read_checksums(Pack *pack, uint64_t slot, size_t count, Checksum *chec
                          GError **error)
 {
     if (slot + count > pack->slots)
-        return fail(error, ERROR_INTERNAL, "pack %08" PRIx32 " is damaged: too short", pack->id);
-    return io_read_at(pack->fd, checksums, count * sizeof(Checksum),
-                      pack->slots * PAGE_BYTES + slot * sizeof(Checksum)) ||
-           fail_errno(error, "cannot read pack %08" PRIx32, pack->id);
+        return fail_damaged(error, pack->id, "too short");
+    return pack_read_at(pack, checksums, count * sizeof(Checksum),
+                        pack->slots * PAGE_BYTES + slot * sizeof(Checksum), error);
 }
 
 bool pack_read(Pack *pack, uint64_t slot, size_t count, void *pages, GError **error)
 {
     g_autofree Checksum *checksums = g_new(Checksum, count);
-    if (!pack_read_checksums(pack, slot, count, checksums, error))
+    if (!pack_read_checksums(pack, slot, count, checksums, error) ||
+        !pack_read_at(pack, pages, count * PAGE_BYTES, slot * PAGE_BYTES, error))
         return false;
-    if (!io_read_at(pack->fd, pages, count * PAGE_BYTES, slot * PAGE_BYTES))
-        return fail_errno(error, "cannot read pack %08" PRIx32, pack->id);
 
     for (size_t i = 0; i < count; i++)
         if (!XXH128_isEqual(checksums[i],
                             page_checksum(pack->store, (char *)pages + i * PAGE_BYTES)))
-            return fail(error, ERROR_INTERNAL,
-                        "pack %08" PRIx32 " is damaged: slot %" PRIu64 " fails its checksum",
-                        pack->id, slot + i);
+            return fail_damaged(error, pack->id, "slot %" PRIu64 " fails its checksum", slot + i);
     return true;
 }

@@ -13,6 +13,17 @@ G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 typedef uint32_t PackId;
 #define LAST_PACK UINT32_C(0x7fffffff)
 
+/* The keys of a table whose keys are PackIds, as a GArray. */
+static inline GArray *pack_ids_of(GHashTable *table)
+{
+    GArray *packs = g_array_new(FALSE, FALSE, sizeof(PackId));
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, table);
+    for (gpointer id; g_hash_table_iter_next(&iter, &id, NULL);)
+        g_array_append_vals(packs, &(PackId){ GPOINTER_TO_UINT(id) }, 1);
+    return packs;
+}
+
 /* Where a page lies: a pack and a slot in it. Adding n moves n slots on. 0 is a page of zeros. */
 typedef uint64_t PageRef;
 

@@ -25,22 +25,63 @@ static uint64_t *widen(GArray *words, uint64_t bits)
     return (uint64_t *)(void *)words->data;
 }
 
-void slots_add(SlotSet *set, PageRef first, uint64_t count)
+static uint64_t *bitmap_for(SlotSet *set, gpointer pack, uint64_t bits)
 {
-    gpointer pack = GUINT_TO_POINTER(ref_pack(first));
     GArray *words = g_hash_table_lookup(set->bitmaps, pack);
     if (!words) {
         words = g_array_new(FALSE, TRUE, sizeof(uint64_t));
         g_hash_table_insert(set->bitmaps, pack, words);
     }
-    bitmap_fill(widen(words, ref_slot(first) + count), ref_slot(first), count, true);
+    return widen(words, bits);
+}
+
+void slots_add(SlotSet *set, PageRef first, uint64_t count)
+{
+    bitmap_fill(bitmap_for(set, GUINT_TO_POINTER(ref_pack(first)), ref_slot(first) + count),
+                ref_slot(first), count, true);
+}
+
+bool slots_has_all(SlotSet *set, PageRef first, uint64_t count)
+{
+    GArray *words = g_hash_table_lookup(set->bitmaps, GUINT_TO_POINTER(ref_pack(first)));
+    uint64_t end = ref_slot(first) + count;
+    return words && end <= words->len * UINT64_C(64) &&
+           bitmap_find(widen(words, 0), end, ref_slot(first), false) == end;
 }
 
 bool slots_has(SlotSet *set, PageRef ref)
 {
-    GArray *words = g_hash_table_lookup(set->bitmaps, GUINT_TO_POINTER(ref_pack(ref)));
-    return words && ref_slot(ref) / 64 < words->len &&
-           bitmap_has((uint64_t *)(void *)words->data, ref_slot(ref));
+    return slots_has_all(set, ref, 1);
+}
+
+void slots_merge(SlotSet *set, SlotSet *more, SlotSet *repeated)
+{
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, more->bitmaps);
+    GArray *words;
+    for (gpointer pack; g_hash_table_iter_next(&iter, &pack, (gpointer *)&words);) {
+        uint64_t *all = bitmap_for(set, pack, words->len * UINT64_C(64));
+        uint64_t *twice = bitmap_for(repeated, pack, words->len * UINT64_C(64));
+        for (guint i = 0; i < words->len; i++) {
+            twice[i] |= all[i] & g_array_index(words, uint64_t, i);
+            all[i] |= g_array_index(words, uint64_t, i);
+        }
+    }
+}
+
+uint64_t slots_count_outside(SlotSet *set, SlotSet *other)
+{
+    uint64_t count = 0;
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, set->bitmaps);
+    GArray *words;
+    for (gpointer pack; g_hash_table_iter_next(&iter, &pack, (gpointer *)&words);) {
+        const uint64_t *excluded = bitmap_for(other, pack, words->len * UINT64_C(64));
+        for (guint i = 0; i < words->len; i++)
+            count +=
+                (uint64_t)__builtin_popcountll(g_array_index(words, uint64_t, i) & ~excluded[i]);
+    }
+    return count;
 }
 
 void slots_forget(SlotSet *set, PackId pack)
@@ -51,6 +92,11 @@ void slots_forget(SlotSet *set, PackId pack)
 void slots_clear(SlotSet *set)
 {
     g_hash_table_remove_all(set->bitmaps);
+}
+
+GArray *slots_list_packs(SlotSet *set)
+{
+    return pack_ids_of(set->bitmaps);
 }
 
 const uint64_t *slots_bitmap(SlotSet *set, PackId pack, uint64_t slots)

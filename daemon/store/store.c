@@ -14,14 +14,14 @@
 #define WARM_STEP (128 * KIB)
 #define WARM_DELAY (10 * G_TIME_SPAN_MILLISECOND)
 
-static char *header_path(const char *directory)
+char *store_header_path(const char *directory)
 {
     return g_build_filename(directory, "header", NULL);
 }
 
 bool store_exists(const char *directory)
 {
-    g_autofree char *path = header_path(directory);
+    g_autofree char *path = store_header_path(directory);
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
@@ -61,9 +61,12 @@ static bool read_header(Store *store, const char *path, const StoreStamp *databa
     return true;
 }
 
-/* The header is not synced at each commit, so after a power cut it may lag behind the packs. */
-static bool skip_used_ids(Store *store, GError **error)
+/* The header is not synced at each commit, so after a power cut it may lag behind the packs. And
+ * in a store that is older than its database, a new pack must not pass for one that is missing. */
+static bool skip_used_ids(Store *store, const StoreStamp *database, GError **error)
 {
+    store->header.next_pack = MAX(store->header.next_pack, ref_pack(database->newest) + 1);
+
     g_autoptr(GArray) packs = pack_list(store, error);
     for (guint i = 0; packs && i < packs->len; i++)
         store->header.next_pack = MAX(store->header.next_pack, g_array_index(packs, PackId, i) + 1);
@@ -79,17 +82,38 @@ static void warm(gpointer id, gpointer context)
         posix_fadvise(pack->fd, (off_t)at, WARM_STEP, POSIX_FADV_WILLNEED);
 }
 
+void store_distrust_pack(Store *store, PackId id)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
+    g_hash_table_remove(store->scrubbed, GUINT_TO_POINTER(id));
+    slots_forget(store->verified_data, id);
+    slots_clear(store->verified_nodes); /* any map may lead to it */
+}
+
+bool store_check_slots(Store *store, PageRef first, uint64_t count, GError **error)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
+    return !g_hash_table_contains(store->scrubbed, GUINT_TO_POINTER(ref_pack(first))) ||
+           slots_has_all(store->verified_data, first, count) ||
+           fail_damaged(error, ref_pack(first), "some of its pages are lost");
+}
+
 static bool read_slots(PageSource *source, PageRef first, size_t count, void *pages, GError **error)
 {
     Store *store = (Store *)source;
-    g_autoptr(Pack) pack = pack_open(store, ref_pack(first), error);
-    if (pack && pack_read(pack, ref_slot(first), count, pages, error))
+    if (!store_check_slots(store, first, count, error))
+        return false;
+
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Pack) pack = pack_open(store, ref_pack(first), &failure);
+    if (pack && pack_read(pack, ref_slot(first), count, pages, &failure))
         return true;
 
-    /* The pack is in doubt from now on, and any map may lead to it. */
+    store_distrust_pack(store, ref_pack(first));
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&store->lock);
-    slots_forget(store->verified_data, ref_pack(first));
-    slots_clear(store->verified_nodes);
+    if (error_is(failure, ERROR_DAMAGED))
+        g_hash_table_add(store->suspects, GUINT_TO_POINTER(ref_pack(first)));
+    g_propagate_error(error, g_steal_pointer(&failure));
     return false;
 }
 
@@ -107,11 +131,13 @@ Store *store_open(const char *directory, const StoreStamp *database, uint64_t re
     store->open_packs = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pack_unref);
     store->unfinished = g_hash_table_new(NULL, NULL);
     store->held = g_hash_table_new(NULL, NULL);
+    store->suspects = g_hash_table_new(NULL, NULL);
+    store->scrubbed = g_hash_table_new(NULL, NULL);
     store->verified_data = slots_new();
     store->verified_nodes = slots_new();
     store->swept = g_hash_table_new(NULL, NULL);
 
-    g_autofree char *path = header_path(directory);
+    g_autofree char *path = store_header_path(directory);
     if (!directory_ensure(directory, 0700, error) ||
         !directory_ensure(store->packs_directory, 0700, error) ||
         (!store_exists(directory) && !create_header(store, path, database, error)))
@@ -119,7 +145,7 @@ Store *store_open(const char *directory, const StoreStamp *database, uint64_t re
 
     store->header_fd = file_open(path, O_RDWR, error);
     if (store->header_fd < 0 || !read_header(store, path, database, error) ||
-        !skip_used_ids(store, error))
+        !skip_used_ids(store, database, error))
         return NULL;
     return g_steal_pointer(&store);
 }
@@ -132,6 +158,8 @@ void store_close(Store *store)
     g_hash_table_unref(store->unfinished);
     g_hash_table_unref(store->held);
     g_hash_table_unref(store->swept);
+    g_hash_table_unref(store->suspects);
+    g_hash_table_unref(store->scrubbed);
     slots_free(store->verified_data);
     slots_free(store->verified_nodes);
     g_free(store->packs_directory);

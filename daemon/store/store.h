@@ -14,6 +14,7 @@ typedef PageRef CheckpointId;
 typedef struct {
     char id[STORE_ID_LENGTH + 1];
     uint64_t generation;
+    CheckpointId newest; /* the highest that a record names */
 } StoreStamp;
 
 bool store_exists(const char *directory);
@@ -40,6 +41,13 @@ int store_open_pack(Store *store, PackId id, GError **error);
  * nor a Checkpoint object holds. Frees nothing unless it could read all that is alive. */
 typedef GArray *(*StoreListRoots)(void *context, GError **error);
 bool store_collect(Store *store, StoreListRoots list_roots, void *context, GError **error);
+
+/* While a pin exists nothing is collected, so a record that is read after making one names a
+ * checkpoint that can still be opened. */
+typedef Store StorePin;
+StorePin *store_pin(Store *store);
+void store_unpin(StorePin *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StorePin, store_unpin)
 
 /* Whether a collection may find something. Call store_note_garbage after dropping a root. */
 bool store_has_garbage(Store *store);

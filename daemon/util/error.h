@@ -24,7 +24,18 @@ typedef enum {
     ERROR_NODE,
     ERROR_NO_CAPACITY,
     ERROR_STORAGE_FULL,
+    ERROR_RATE_LIMITED,
+    ERROR_DAMAGED, /* stored data is missing or wrong; callers see it as internal */
 } ErrorCode;
+
+/* Its code in the API, such as "not_found", and the HTTP status that goes with that. */
+const char *error_name(const GError *error);
+unsigned error_status(const GError *error);
+
+static inline bool error_is(const GError *error, ErrorCode code)
+{
+    return g_error_matches(error, CAIRN_ERROR, (int)code);
+}
 
 void error_set_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -25,6 +25,8 @@ bool fault_point(const char *name, GError **error)
     char *action;
     guint64 count = g_ascii_strtoull(order, &action, 10);
     g_strstrip(action);
+    if (g_str_has_prefix(name, "collect.") != g_str_has_suffix(action, " collect"))
+        return true;
     if (count > 1) {
         g_autofree char *next = g_strdup_printf("%" G_GUINT64_FORMAT " %s", count - 1, action);
         return g_file_set_contents(fault_file, next, -1, error);
@@ -32,8 +34,8 @@ bool fault_point(const char *name, GError **error)
 
     unlink(fault_file);
     g_message("fault at %s: %s", name, action);
-    if (g_str_equal(action, "kill"))
+    if (g_str_has_prefix(action, "kill"))
         kill(getpid(), SIGKILL);
-    errno = g_str_equal(action, "enospc") ? ENOSPC : EIO;
+    errno = g_str_has_prefix(action, "enospc") ? ENOSPC : EIO;
     return fail_errno(error, "fault at %s", name);
 }

@@ -1,11 +1,13 @@
 /* A VM's layers are the files NAME.NUMBER.pages and NAME.NUMBER.log, numbered without gaps. The log
  * is made last, and a layer exists if its log does. */
 #include "daemon/helpers/disk/protocol.h"
+#include "daemon/util/fault.h"
 #include "daemon/util/files.h"
 #include "daemon/vm/internal.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 G_STATIC_ASSERT(G_N_ELEMENTS(((NewLayer *)NULL)->fds) == DISK_FD_COUNT);
 
@@ -28,7 +30,7 @@ NewLayer *layer_create(Vm *vm, GError **error)
     if ((fds[DISK_FD_WRITE_PAGES] = file_open(pages, O_WRONLY | O_CREAT, error)) < 0 ||
         (fds[DISK_FD_READ_PAGES] = file_open(pages, O_RDONLY, error)) < 0 ||
         (fds[DISK_FD_LOG] = file_open(log, O_WRONLY | O_CREAT, error)) < 0 ||
-        !directory_sync(vm->hypervisor->layers_dir, error))
+        !fault_point("layer.created", error) || !directory_sync(vm->hypervisor->layers_dir, error))
         return NULL;
     return g_steal_pointer(&layer);
 }
@@ -112,6 +114,19 @@ void vm_remove_layers(Hypervisor *hypervisor, const VmRecord *dead)
 {
     if (dead->name[0])
         layers_remove(hypervisor, dead, layers_end(hypervisor, dead) + 1);
+}
+
+uint64_t vm_layer_bytes(const Hypervisor *hypervisor, const VmRecord *record)
+{
+    uint64_t bytes = 0;
+    uint64_t end = layers_end(hypervisor, record);
+    for (uint64_t number = record->first_layer; number < end; number++) {
+        g_autofree char *pages = layer_path(hypervisor, record, number, "pages");
+        struct stat status;
+        if (stat(pages, &status) == 0)
+            bytes += (uint64_t)status.st_blocks * 512;
+    }
+    return bytes;
 }
 
 bool layers_remove_orphans(Hypervisor *hypervisor, GHashTable *recorded, GError **error)

@@ -86,10 +86,15 @@ Checkpoint *vm_rescue_disk(Hypervisor *hypervisor, Checkpoint *base, const VmRec
                            MachineSize size, GError **error);
 void vm_remove_layers(Hypervisor *hypervisor, const VmRecord *dead);
 
+/* The space that a VM's disk writes since its base take. */
+uint64_t vm_layer_bytes(const Hypervisor *hypervisor, const VmRecord *record);
+
 /* Any thread may call these. */
 const char *vm_cause_of_death(const Vm *vm); /* NULL while it lives */
 bool vm_waits_for_disk(const Vm *vm);
 uint64_t vm_private_bytes(const Vm *vm);
+GTimeSpan vm_cpu_time(const Vm *vm);
+bool vm_runs_commands(const Vm *vm);
 void vm_kill_if_stuck(const Vm *vm);
 void vm_abort(const Vm *vm); /* ends its processes; it must still be destroyed */
 

@@ -10,14 +10,17 @@ cairnd - serve snapshots of QEMU/KVM sandboxes
 
 # DESCRIPTION
 
-*cairnd* runs sandboxes through libvirt, keeps their snapshots, and serves a REST API on a loopback
-address. It stays in the foreground and logs to standard error.
+*cairnd* runs sandboxes through libvirt, keeps their snapshots, and serves a REST API. It stays in
+the foreground and logs to standard error.
 
 As root, it runs each sandbox under a user id of its own. As another user, sandboxes share that
 user's id, so the daemon serves one person.
 
 TERM or INT stops it once the operations under way have ended, and a second signal stops it at once.
 Running sandboxes go on, and the next daemon takes them over.
+
+USR1, for a shutdown of the host, also stops every running sandbox with its RAM. The next daemon
+resumes them.
 
 # OPTIONS
 
@@ -42,8 +45,12 @@ Running sandboxes go on, and the next daemon takes them over.
 ## The API
 
 *--listen* _HOST_:_PORT_
-	Serve here; port 0 picks a free one. The default is 127.0.0.1:7420. The address must be a
-	loopback one: to serve other hosts, put a TLS proxy in front.
+	Serve here; port 0 picks a free one. The default is 127.0.0.1:7420. Any address but a
+	loopback one needs TLS.
+
+*--tls-certificate* _FILE_, *--tls-key* _FILE_
+	Serve HTTPS with this certificate chain and its key, both as PEM and read at the start. The
+	daemon then also serves plain HTTP on a free loopback port, which _client.env_ names.
 
 *--allow-origins* _LIST_
 	The origins of web pages that may call the API, such as https://example.com, separated by
@@ -99,14 +106,25 @@ Running sandboxes go on, and the next daemon takes them over.
 	and a guest that writes to its disk is paused until there is room. The
 	default is 256.
 
+*--rate-limit* _N_
+	Calls a second for each workspace, or 0 for any number. The default is 5000.
+
+*--audit-log-limit* _N_
+	Entries that each workspace's audit log keeps. The default is 250000.
+
 ## Others
+
+*--scrub-interval-s* _N_
+	Seconds between background checks of the whole store, or 0 for none. The default is 604800,
+	a week.
 
 *--audit*
 	Compare all of a guest's RAM after each capture and rewind. This is slow.
 
 *--fault-file* _FILE_
 	For tests. When _FILE_ holds "_COUNT_ _ACTION_", fail or die at the _COUNT_-th fault point
-	from then. _ACTION_ is *kill*, *eio* or *enospc*.
+	from then. _ACTION_ is *kill*, *eio* or *enospc*. With " collect" behind it, only the
+	points of collection count.
 
 *-h*, *--help*
 	List the options.
@@ -117,7 +135,7 @@ Running sandboxes go on, and the next daemon takes them over.
 # FILES
 
 _client.env_ in the state directory
-	*CAIRN_API_URL* and a full *CAIRN_API_KEY*, written at each start and readable only by the
+	*CAIRN_API_URL* and an operator's *CAIRN_API_KEY*, written at each start and readable only by the
 	daemon's user. *cairn*(1) reads it.
 
 # EXIT STATUS
