@@ -1,38 +1,38 @@
-/* The files of a running sandbox. The agent does the work, so the host reads no filesystem. */
+/* The files of a running sandbox or a snapshot. The agent does the work, so the host reads
+ * no filesystem. */
 #include "api/download.h"
 #include "api/handlers.h"
+#include "api/names.h"
 #include "api/views.h"
 #include "daemon/archive/entries.h"
-#include "daemon/vm/transfer.h"
+#include "daemon/ops/inside.h"
 #include "db/requests.h"
 
-#include <limits.h>
-
-static Transfer *start(const Call *call, Program program, const char *option, GError **error)
+static Transfer *start(const Call *call, SubjectKind kind, Program program, const char *option,
+                       GError **error)
 {
     const char *path = "";
-    if (!query_text(call, "path", &path, error))
+    if (!query_text(call, "path", &path, error) || !path_check(path, error))
         return NULL;
-    if (!*path || strlen(path) >= PATH_MAX) {
-        fail(error, ERROR_INVALID_REQUEST, "path must be 1 to %d bytes", PATH_MAX - 1);
-        return NULL;
-    }
 
     /* An absolute path works even if the session's directory is gone. */
     Command command = { .program = program,
                         .directory = g_path_is_absolute(path) ? "/" : NULL,
                         .arguments = (char *[]){ (char *)path, (char *)option, NULL } };
     g_autofree char *subject = g_strdup_printf("path '%s'", path);
+    if (kind == SUBJECT_SNAPSHOT)
+        return snapshot_run(call->service, call->caller, call->id, &command, subject, error);
     return transfer_new(sandbox_run(call->service, call->caller, call->id, &command, error),
                         subject);
 }
 
-static Transfer *start_with_flag(const Call *call, Program program, const char *flag,
-                                 GError **error)
+static Transfer *start_with_flag(const Call *call, SubjectKind kind, Program program,
+                                 const char *flag, GError **error)
 {
     bool set = false;
-    return query_boolean(call, flag, &set, error) ? start(call, program, set ? flag : "", error)
-                                                  : NULL;
+    return query_boolean(call, flag, &set, error)
+               ? start(call, kind, program, set ? flag : "", error)
+               : NULL;
 }
 
 /* `*view` is NULL after the last. */
@@ -59,14 +59,24 @@ static bool note_done(const Call *call, GError **error)
     return db_request_note(service_db(call->service), call->caller, call->id, error);
 }
 
-bool handle_file_read(Call *call, GError **error)
+static bool read_file(Call *call, SubjectKind kind, GError **error)
 {
-    g_autoptr(Transfer) transfer = start(call, PROGRAM_READ_FILE, "", error);
+    g_autoptr(Transfer) transfer = start(call, kind, PROGRAM_READ_FILE, "", error);
     if (!transfer || !transfer_await(transfer, error))
         return false;
 
     download_start(call, "application/octet-stream", transfer_source(g_steal_pointer(&transfer)));
     return true;
+}
+
+bool handle_file_read(Call *call, GError **error)
+{
+    return read_file(call, SUBJECT_SANDBOX, error);
+}
+
+bool handle_snapshot_file_read(Call *call, GError **error)
+{
+    return read_file(call, SUBJECT_SNAPSHOT, error);
 }
 
 bool begin_file_write(Call *call, GError **error)
@@ -77,7 +87,8 @@ bool begin_file_write(Call *call, GError **error)
     if (mode && !g_ascii_string_to_unsigned(mode, 8, 0, 07777, NULL, NULL))
         return fail(error, ERROR_INVALID_REQUEST, "mode must be octal, such as 644");
 
-    call->upload = transfer_sink(start(call, PROGRAM_WRITE_FILE, mode ? mode : "", error));
+    call->upload =
+        transfer_sink(start(call, SUBJECT_SANDBOX, PROGRAM_WRITE_FILE, mode ? mode : "", error));
     return call->upload.context != NULL;
 }
 
@@ -86,21 +97,32 @@ bool handle_file_write(Call *call, GError **error)
     return reply_entry(call, call->upload.context, error) && note_done(call, error);
 }
 
+static bool stat_file(Call *call, SubjectKind kind, GError **error)
+{
+    g_autoptr(Transfer) transfer = start_with_flag(call, kind, PROGRAM_STAT, "follow", error);
+    return reply_entry(call, transfer, error);
+}
+
 bool handle_file_stat(Call *call, GError **error)
 {
-    g_autoptr(Transfer) transfer = start_with_flag(call, PROGRAM_STAT, "follow", error);
-    return reply_entry(call, transfer, error);
+    return stat_file(call, SUBJECT_SANDBOX, error);
+}
+
+bool handle_snapshot_file_stat(Call *call, GError **error)
+{
+    return stat_file(call, SUBJECT_SNAPSHOT, error);
 }
 
 bool handle_directory_make(Call *call, GError **error)
 {
-    g_autoptr(Transfer) transfer = start(call, PROGRAM_MAKE_DIRECTORY, "", error);
+    g_autoptr(Transfer) transfer = start(call, SUBJECT_SANDBOX, PROGRAM_MAKE_DIRECTORY, "", error);
     return reply_entry(call, transfer, error) && note_done(call, error);
 }
 
 bool handle_file_remove(Call *call, GError **error)
 {
-    g_autoptr(Transfer) transfer = start_with_flag(call, PROGRAM_REMOVE, "recursive", error);
+    g_autoptr(Transfer) transfer =
+        start_with_flag(call, SUBJECT_SANDBOX, PROGRAM_REMOVE, "recursive", error);
     return transfer && transfer_finish(transfer, error) && note_done(call, error);
 }
 
@@ -138,9 +160,9 @@ static void listing_free(gpointer source)
     g_string_free(listing->text, TRUE);
 }
 
-bool handle_directory_list(Call *call, GError **error)
+static bool list_directory(Call *call, SubjectKind kind, GError **error)
 {
-    g_autoptr(Transfer) transfer = start(call, PROGRAM_LIST, "", error);
+    g_autoptr(Transfer) transfer = start(call, kind, PROGRAM_LIST, "", error);
     if (!transfer || !transfer_await(transfer, error))
         return false;
 
@@ -148,4 +170,14 @@ bool handle_directory_list(Call *call, GError **error)
     download_start(call, "application/json",
                    (Source){ g_memdup2(&listing, sizeof listing), read_listing, listing_free });
     return true;
+}
+
+bool handle_directory_list(Call *call, GError **error)
+{
+    return list_directory(call, SUBJECT_SANDBOX, error);
+}
+
+bool handle_snapshot_directory_list(Call *call, GError **error)
+{
+    return list_directory(call, SUBJECT_SNAPSHOT, error);
 }

@@ -2,6 +2,7 @@
 #include "guest/export.h"
 
 #include "daemon/util/io.h"
+#include "guest/contents.h"
 #include "guest/entries.h"
 #include "guest/paths.h"
 
@@ -11,10 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
-
-#define SMALL_FILE_BYTES (64 * KIB)
 
 typedef struct Known {
     struct Known *next;
@@ -117,37 +115,10 @@ static void print_if_deleted(int root, Known *known)
     entry_print((FileEntry){ .kind = ENTRY_DELETED }, known->path, -1, NULL);
 }
 
-static bool print_chunk(int fd, off_t start, off_t end)
-{
-    static char data[SMALL_FILE_BYTES];
-    FileChunk chunk = { (uint64_t)start, (uint64_t)(end - start) };
-    fwrite(&chunk, sizeof chunk, 1, stdout);
-    if (chunk.size <= sizeof data)
-        return io_read_at(fd, data, chunk.size, chunk.offset) &&
-               fwrite(data, chunk.size, 1, stdout) == 1;
-
-    fflush(stdout);
-    while (start < end)
-        if (sendfile(STDOUT_FILENO, fd, &start, (size_t)(end - start)) <= 0)
-            return false;
-    return true;
-}
-
 static bool print_contents(int directory, const char *name, const struct stat *status)
 {
     auto_fd int fd = status->st_size ? openat(directory, name, O_RDONLY) : -1;
-    bool has_holes = status->st_blocks * 512 < status->st_size;
-
-    for (off_t start = 0, end; start < status->st_size; start = end) {
-        if (fd < 0)
-            return false;
-        if (has_holes && (start = lseek(fd, start, SEEK_DATA)) < 0 && errno == ENXIO)
-            break;
-        end = has_holes ? lseek(fd, start, SEEK_HOLE) : status->st_size;
-        if (start < 0 || end < 0 || !print_chunk(fd, start, end))
-            return false;
-    }
-    return fwrite(&(FileChunk){ 0, 0 }, sizeof(FileChunk), 1, stdout) == 1;
+    return contents_print(fd, status);
 }
 
 static void print_ancestors(Ancestor *ancestor)
@@ -211,8 +182,7 @@ static bool visit_children(int directory, Ancestor *ancestor)
 
 static int begin_walk(char **excluded)
 {
-    static char output[2 * SMALL_FILE_BYTES];
-    setvbuf(stdout, output, _IOFBF, sizeof output);
+    contents_buffer_output();
     walk.excluded = excluded;
     return open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE);
 }

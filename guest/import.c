@@ -67,9 +67,14 @@ static int open_parent(const char *path)
     return fd;
 }
 
+static struct timespec time_of(const FileEntry *entry)
+{
+    return (struct timespec){ entry->modified, (long)entry->modified_ns };
+}
+
 static bool set_attributes(int directory, const char *name, const FileEntry *entry)
 {
-    struct timespec times[2] = { { .tv_sec = entry->modified }, { .tv_sec = entry->modified } };
+    struct timespec times[2] = { time_of(entry), time_of(entry) };
     return fchownat(directory, name, entry->uid, entry->gid, AT_SYMLINK_NOFOLLOW) == 0 &&
            (S_ISLNK(entry->mode) || fchmodat(directory, name, entry->mode & ALLPERMS, 0) == 0) &&
            utimensat(directory, name, times, AT_SYMLINK_NOFOLLOW) == 0;
@@ -97,14 +102,17 @@ static int create(int parent, const char *name, const Entry *entry)
 {
     if (has_contents(entry))
         return openat(parent, name, O_WRONLY | O_CREAT | O_EXCL, entry->header.mode & ALLPERMS);
-    return entry->header.kind == ENTRY_HARD_LINK ? linkat(AT_FDCWD, entry->target, parent, name, 0)
-                                                 : symlinkat(entry->target, parent, name);
+    if (entry->header.kind == ENTRY_HARD_LINK)
+        return linkat(AT_FDCWD, entry->target, parent, name, 0);
+    return S_ISLNK(entry->header.mode)
+               ? symlinkat(entry->target, parent, name)
+               : mknodat(parent, name, entry->header.mode, entry->header.device);
 }
 
 static bool fill_file(int fd, const FileEntry *entry)
 {
     uint64_t end = 0;
-    struct timespec times[2] = { { .tv_sec = entry->modified }, { .tv_sec = entry->modified } };
+    struct timespec times[2] = { time_of(entry), time_of(entry) };
 
     /* A change of owner clears the set-id bits. */
     return take_contents(fd, &end) && (end == entry->size || !ftruncate(fd, (off_t)entry->size)) &&

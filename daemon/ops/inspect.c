@@ -1,6 +1,13 @@
 /* Throwaway forks, in which the agent reads the files of one instant while the workload stays
  * frozen. They have no record, so after a crash they are removed like any orphan. */
+#include "daemon/ops/inside.h"
 #include "daemon/ops/internal.h"
+
+#define KEEP_FORK_FOR (10 * G_TIME_SPAN_SECOND)
+#define MAX_KEPT_FORKS 4
+
+/* Less than for a sandbox, since nothing else runs here. */
+#define FORK_STALL_TIMEOUT (30 * G_TIME_SPAN_SECOND)
 
 struct Inspection {
     Admission *admission;
@@ -46,28 +53,55 @@ static bool enlist(Inspection *inspection, GError **error)
     return !service->closing || fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
 }
 
-Inspection *inspection_open(Service *service, const Caller *caller, SubjectKind kind,
-                            const char *id, GError **error)
+static Inspection *inspection_new(Service *service, GError **error)
 {
     Admission *admission = admission_request(service, 1, error);
     if (!admission)
         return NULL;
 
-    g_autoptr(Inspection) inspection = g_new0(Inspection, 1);
+    Inspection *inspection = g_atomic_rc_box_new0(Inspection);
     inspection->admission = admission;
+    return inspection;
+}
+
+static bool start_fork(Inspection *inspection, GError **error)
+{
+    const Subject *subject = &inspection->subject;
+    inspection->vm = bring_up_paused(inspection->admission->service, subject->checkpoint, error);
+    return inspection->vm && enlist(inspection, error) &&
+           vm_run_frozen(inspection->vm, subject->sandbox->id, error);
+}
+
+Inspection *inspection_open(Service *service, const Caller *caller, SubjectKind kind,
+                            const char *id, GError **error)
+{
+    g_autoptr(Inspection) inspection = inspection_new(service, error);
+    if (!inspection)
+        return NULL;
+
     Subject *subject = &inspection->subject;
     bool taken = kind == SUBJECT_SNAPSHOT ? take_snapshot(service, caller, id, subject, error)
                                           : take_sandbox(service, caller, id, subject, error);
+    return taken && start_fork(inspection, error) ? g_steal_pointer(&inspection) : NULL;
+}
 
-    return taken && (inspection->vm = bring_up_paused(service, subject->checkpoint, error)) &&
-                   enlist(inspection, error) &&
-                   vm_run_frozen(inspection->vm, subject->sandbox->id, error)
+Inspection *inspection_reopen(Service *service, const char *sandbox_id, Checkpoint *checkpoint,
+                              GError **error)
+{
+    g_autoptr(Inspection) inspection = inspection_new(service, error);
+    if (!inspection)
+        return NULL;
+
+    inspection->subject = (Subject){ db_sandbox_get(service->db, NULL, sandbox_id, error),
+                                     checkpoint_ref(checkpoint) };
+    return inspection->subject.sandbox && start_fork(inspection, error)
                ? g_steal_pointer(&inspection)
                : NULL;
 }
 
-void inspection_close(Inspection *inspection)
+static void inspection_clear(gpointer data)
 {
+    Inspection *inspection = data;
     Service *service = inspection->admission->service;
     g_mutex_lock(&service->lock);
     service->inspections = g_slist_remove(service->inspections, inspection);
@@ -76,7 +110,11 @@ void inspection_close(Inspection *inspection)
     g_clear_pointer(&inspection->vm, vm_destroy);
     subject_clear(&inspection->subject);
     admission_release(inspection->admission);
-    g_free(inspection);
+}
+
+void inspection_close(Inspection *inspection)
+{
+    g_atomic_rc_box_release_full(inspection, inspection_clear);
 }
 
 const Subject *inspection_subject(const Inspection *inspection)
@@ -87,6 +125,49 @@ const Subject *inspection_subject(const Inspection *inspection)
 Channel *inspection_channel(const Inspection *inspection)
 {
     return vm_channel(inspection->vm);
+}
+
+Vm *inspection_vm(const Inspection *inspection)
+{
+    return inspection->vm;
+}
+
+Keeper *inspections_keeper(Db *db)
+{
+    return keeper_new(db, KEEP_FORK_FOR, MAX_KEPT_FORKS, inspection_clear);
+}
+
+static Inspection *open_kept(Service *service, const Caller *caller, const char *id, GError **error)
+{
+    /* A kept fork is no proof that this caller may see the snapshot, or that it still exists. */
+    g_autoptr(Snapshot) snapshot = db_snapshot_get(service->db, caller, id, error);
+    if (!snapshot)
+        return NULL;
+    g_autoptr(Inspection) kept = keeper_get(service->kept_forks, id);
+    if (kept && !vm_cause_of_death(kept->vm))
+        return g_steal_pointer(&kept);
+
+    Inspection *inspection = inspection_open(service, caller, SUBJECT_SNAPSHOT, id, error);
+    if (inspection)
+        keeper_put(service->kept_forks, id, inspection, 1, (const char *[]){ id, NULL });
+    return inspection;
+}
+
+Transfer *snapshot_run(Service *service, const Caller *caller, const char *id,
+                       const Command *command, const char *subject, GError **error)
+{
+    g_autoptr(Inspection) fork = open_kept(service, caller, id, error);
+    Transfer *transfer =
+        fork ? transfer_new(run_in_session(inspection_channel(fork),
+                                           &fork->subject.sandbox->session, command, error),
+                            subject)
+             : NULL;
+    if (!transfer)
+        return NULL;
+
+    transfer_set_patience(transfer, FORK_STALL_TIMEOUT, TRANSFER_NO_LIMIT);
+    transfer_hold(transfer, g_steal_pointer(&fork), (GDestroyNotify)inspection_close);
+    return transfer;
 }
 
 void inspections_abort(Service *service)

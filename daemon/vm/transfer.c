@@ -9,7 +9,11 @@ struct Transfer {
     Stream *stream;
     char *subject;
     char blamed[256]; /* the path that a failure concerns */
-    bool input_ended;
+    bool ends_input;  /* at the next read */
+    GTimeSpan stall;
+    GTimeSpan patience; /* what is left for all waits */
+    gpointer owner;
+    GDestroyNotify release;
     StreamEvent event;
     size_t taken; /* of the event's output */
 };
@@ -22,12 +26,33 @@ Transfer *transfer_new(Stream *stream, const char *subject)
     Transfer *transfer = g_new0(Transfer, 1);
     transfer->stream = stream;
     transfer->subject = g_strdup(subject);
+    transfer->ends_input = true;
+    transfer_set_patience(transfer, STALL_TIMEOUT, TRANSFER_NO_LIMIT);
     return transfer;
+}
+
+void transfer_hold(Transfer *transfer, gpointer owner, GDestroyNotify release)
+{
+    transfer->owner = owner;
+    transfer->release = release;
+}
+
+void transfer_set_patience(Transfer *transfer, GTimeSpan stall, GTimeSpan total)
+{
+    transfer->stall = stall;
+    transfer->patience = total;
+}
+
+void transfer_converse(Transfer *transfer)
+{
+    transfer->ends_input = false;
 }
 
 void transfer_free(Transfer *transfer)
 {
     stream_free(transfer->stream);
+    if (transfer->release)
+        transfer->release(transfer->owner);
     g_free(transfer->subject);
     g_free(transfer);
 }
@@ -66,8 +91,12 @@ static bool check_exit(const Transfer *transfer, GError **error)
 
 static bool wait_until(Transfer *transfer, gint64 deadline, GError **error)
 {
-    return stream_wait(transfer->stream, NULL, deadline) ||
-           fail(error, ERROR_NODE, "%s: the guest does not answer", transfer->subject);
+    gint64 start = g_get_monotonic_time();
+    bool in_time =
+        stream_wait(transfer->stream, NULL, start + MIN(deadline - start, transfer->patience));
+    transfer->patience -= g_get_monotonic_time() - start;
+    return in_time || fail(error, ERROR_NODE, "%s: the guest %s", transfer->subject,
+                           transfer->patience > 0 ? "does not answer" : "takes too long");
 }
 
 static bool next_event(Transfer *transfer, GError **error)
@@ -92,7 +121,7 @@ static bool out_of_turn(const Transfer *transfer, GError **error)
 
 bool transfer_write(Transfer *transfer, const void *data, size_t size, GError **error)
 {
-    for (gint64 deadline = g_get_monotonic_time() + STALL_TIMEOUT; size;) {
+    for (gint64 deadline = g_get_monotonic_time() + transfer->stall; size;) {
         /* Before writing, since the program may rightly answer as soon as it has these bytes. */
         if (!next_event(transfer, error))
             return false;
@@ -115,11 +144,11 @@ static size_t unread(const Transfer *transfer)
 
 bool transfer_await(Transfer *transfer, GError **error)
 {
-    if (!transfer->input_ended)
+    if (transfer->ends_input)
         stream_end_input(transfer->stream);
-    transfer->input_ended = true;
+    transfer->ends_input = false;
 
-    for (gint64 deadline = g_get_monotonic_time() + STALL_TIMEOUT; !unread(transfer);) {
+    for (gint64 deadline = g_get_monotonic_time() + transfer->stall; !unread(transfer);) {
         if (!next_event(transfer, error))
             return false;
         if (transfer->event.kind == STREAM_EXITED)

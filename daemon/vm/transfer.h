@@ -6,6 +6,8 @@
 #include "daemon/util/bytes.h"
 #include "daemon/vm/channel.h"
 
+#define TRANSFER_NO_LIMIT G_MAXINT64
+
 typedef struct Transfer Transfer;
 
 /* Takes over `stream`, and gives NULL if that is NULL. Errors begin with `subject`, such as "path
@@ -15,6 +17,15 @@ Transfer *transfer_new(Stream *stream, const char *subject);
 /* Kills the program if it has not ended. */
 void transfer_free(Transfer *transfer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Transfer, transfer_free)
+
+/* Frees `owner` after the transfer. */
+void transfer_hold(Transfer *transfer, gpointer owner, GDestroyNotify release);
+
+/* Replaces the time for which the guest may stall. All waits together get `total`. */
+void transfer_set_patience(Transfer *transfer, GTimeSpan stall, GTimeSpan total);
+
+/* Reading will not end the input, so that writes and reads can take turns. */
+void transfer_converse(Transfer *transfer);
 
 bool transfer_write(Transfer *transfer, const void *data, size_t size, GError **error);
 
