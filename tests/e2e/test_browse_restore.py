@@ -92,6 +92,6 @@ def test_what_cannot_be_restored_is_refused(box, snapshot):
             restore_path(box.api, snapshot, path)
     box.sh("test -e new -a -L above")
 
-    for body, code in [({}, "bad_request"), ({"path_base64": "?"}, "invalid_request")]:
-        with refused(code, "path"):
+    for body in [{}, {"path_base64": "?"}]:
+        with refused("invalid_request", "path"):
             box.api.call("POST", route(snapshot, "files/restore"), body)
