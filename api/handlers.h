@@ -33,6 +33,12 @@ bool handle_file_remove(Call *call, GError **error);
 bool handle_directory_list(Call *call, GError **error);
 bool handle_directory_make(Call *call, GError **error);
 
+bool handle_snapshot_file_read(Call *call, GError **error);
+bool handle_snapshot_file_stat(Call *call, GError **error);
+bool handle_snapshot_directory_list(Call *call, GError **error);
+bool handle_snapshot_file_restore(Call *call, GError **error);
+bool handle_snapshot_diff(Call *call, GError **error);
+
 bool handle_sandbox_export(Call *call, GError **error);
 bool handle_snapshot_export(Call *call, GError **error);
 bool begin_import(Call *call, GError **error);

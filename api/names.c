@@ -59,3 +59,9 @@ bool file_names_check(char *const *names, const char *field, GError **error)
                         *names);
     return true;
 }
+
+bool path_check(const char *path, GError **error)
+{
+    return (*path && strlen(path) < PATH_MAX) ||
+           fail(error, ERROR_INVALID_REQUEST, "path must be 1 to %d bytes", PATH_MAX - 1);
+}

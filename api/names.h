@@ -14,3 +14,5 @@ bool label_check(const char *label, const char *field, long max_characters, GErr
 
 /* Each, if there are any, must be one part of a path. */
 bool file_names_check(char *const *names, const char *field, GError **error);
+
+bool path_check(const char *path, GError **error);

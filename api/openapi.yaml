@@ -345,7 +345,7 @@ paths:
       operationId: listFiles
       summary: Stream a directory's entries, in the byte order of their names
       responses:
-        "200":
+        "200": &entries
           description: The entries
           content:
             application/json:
@@ -409,6 +409,93 @@ paths:
       parameters: *export
       responses:
         "200": {$ref: "#/components/responses/Archive"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/diff:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: diffSnapshot
+      summary: The files and processes that differ between a snapshot and another, or its sandbox
+      description: |
+        Files are those of the sandbox's disk, in the byte order of their paths. A path is modified
+        if its contents, type, mode, owner or link target differ; times do not count. Each path
+        under an added or deleted directory is listed. All pages show the same two instants and
+        repeat `processes`. A cursor lasts for 5 minutes after its diff was last read.
+      parameters:
+        - name: to
+          in: query
+          description: Any snapshot of the workspace. If left out, the sandbox as it is now, running or stopped.
+          schema: {$ref: "#/components/schemas/SnapshotId"}
+        - {name: path, in: query, description: "Only this path and what is under it; 404 if neither side has it", schema: {type: string, default: /}}
+        - {name: patch, in: query, description: "Add unified patches, which may end a page before `limit`", schema: {type: boolean}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
+        - {name: cursor, in: query, description: "The last page's next_cursor, with the same `to` and `path`", schema: {type: string}}
+      responses:
+        "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/Diff"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/files:
+    parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/Path"]
+    get:
+      operationId: readSnapshotFile
+      summary: Stream a regular file of a snapshot
+      description: The reply is chunked. If reading fails midway, it ends without its last chunk.
+      responses:
+        "200": {description: Its bytes, content: {application/octet-stream: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/files/stat:
+    parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/Path"]
+    get:
+      operationId: statSnapshotFile
+      summary: Describe a path in a snapshot
+      parameters:
+        - {name: follow, in: query, description: Describe what a link leads to, schema: {type: boolean}}
+      responses:
+        "200": {$ref: "#/components/responses/Entry"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/files/list:
+    parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/Path"]
+    get:
+      operationId: listSnapshotFiles
+      summary: Stream the entries of a directory in a snapshot, in the byte order of their names
+      responses:
+        "200": *entries
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/files/restore:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: restoreSnapshotPath
+      summary: Put a file, link or tree back into the snapshot's running sandbox; all of it, or nothing
+      description: |
+        The path becomes as it is in the snapshot, so what was added under a directory is removed.
+        Missing parents are made. A path that the snapshot lacks is 404.
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              anyOf: [required: [path], required: [path_base64]]
+              properties:
+                path: {type: string, description: "Absolute, or relative to the snapshot's cwd"}
+                path_base64: {type: string, description: "In place of path, for bytes that are not UTF-8"}
+              additionalProperties: false
+      responses:
+        "200":
+          description: It is back
+          content:
+            application/json:
+              schema:
+                required: [path, restored, removed]
+                properties:
+                  path: {type: string, description: From the root}
+                  path_base64: {type: string}
+                  restored: {type: integer, minimum: 0, description: Paths that differed and were put back}
+                  removed: {type: integer, minimum: 0, description: Paths that had been added}
+                additionalProperties: false
         default: {$ref: "#/components/responses/Error"}
 
   /v1/snapshots:
@@ -846,6 +933,56 @@ components:
         modified_at: {$ref: "#/components/schemas/Time"}
         target: {type: string, description: Only for a symlink}
         target_base64: {type: string, description: "Its bytes, only if they are not UTF-8"}
+
+    Diff:
+      type: object
+      required: [files, processes, next_cursor]
+      additionalProperties: false
+      properties:
+        files: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        processes:
+          required: [started, ended]
+          additionalProperties: false
+          properties:
+            started: {type: array, items: {$ref: "#/components/schemas/Process"}}
+            ended: {type: array, items: {$ref: "#/components/schemas/Process"}}
+        next_cursor: {type: [string, "null"], description: null on the last page}
+
+    Change:
+      type: object
+      required: [path, change, before, after]
+      additionalProperties: false
+      properties:
+        path: {type: string, pattern: ^/}
+        path_base64: {type: string, description: "The path's bytes, only if they are not UTF-8"}
+        change: {enum: [added, modified, deleted]}
+        before: {$ref: "#/components/schemas/Version"}
+        after: {$ref: "#/components/schemas/Version"}
+        patch: {type: string, description: "If asked for, and a text file's contents differ"}
+        patch_omitted: {enum: [binary, too_large], description: Why a file has no patch}
+
+    Version:
+      type: [object, "null"]
+      description: What one side has at a path; null if nothing
+      required: [type, size, mode, uid, gid, modified_at]
+      additionalProperties: false
+      properties:
+        type: {$ref: "#/components/schemas/Entry/properties/type"}
+        size: {type: integer, minimum: 0}
+        mode: {$ref: "#/components/schemas/Entry/properties/mode"}
+        uid: {type: integer, minimum: 0}
+        gid: {type: integer, minimum: 0}
+        modified_at: {$ref: "#/components/schemas/Time"}
+        target: {$ref: "#/components/schemas/Entry/properties/target"}
+        target_base64: {$ref: "#/components/schemas/Entry/properties/target_base64"}
+
+    Process:
+      type: object
+      required: [pid, command]
+      additionalProperties: false
+      properties:
+        pid: {type: integer, minimum: 1}
+        command: {type: string, description: "Its arguments, joined by spaces and cut at 1,024 bytes"}
 
     Manifest:
       type: object

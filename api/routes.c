@@ -6,6 +6,7 @@
 #define SANDBOX "/v1/sandboxes/{id}"
 #define FILES SANDBOX "/files"
 #define SNAPSHOT "/v1/snapshots/{id}"
+#define INSIDE SNAPSHOT "/files"
 
 #define READ_SANDBOXES (ACCESS_READ_ONLY | ACCESS_SANDBOXES)
 #define READ_HOST (ACCESS_READ_ONLY | ACCESS_OPERATOR)
@@ -72,6 +73,13 @@ const Route routes[] = {
       replay_nothing },
     { "snapshot.restore",   "POST",   SNAPSHOT "/restore", ACCESS_FULL,      200, handle_snapshot_restore,
       replay_snapshot_restore },
+
+    { "snapshot.diff",      "GET",    SNAPSHOT "/diff",    ACCESS_FULL,      200, handle_snapshot_diff },
+    { "snapshot.file.read", "GET",    INSIDE,              ACCESS_FULL,      200, handle_snapshot_file_read },
+    { "snapshot.file.stat", "GET",    INSIDE "/stat",      ACCESS_FULL,      200, handle_snapshot_file_stat },
+    { "snapshot.file.list", "GET",    INSIDE "/list",      ACCESS_FULL,      200, handle_snapshot_directory_list },
+    { "file.restore",       "POST",   INSIDE "/restore",   ACCESS_FULL,      200, handle_snapshot_file_restore,
+      replay_lost, "path path_base64" },
 
     { "key.list",           "GET",    "/v1/keys",          ACCESS_READ_ONLY, 200, handle_key_list },
     { "key.create",         "POST",   "/v1/keys",          ACCESS_FULL,      201, handle_key_create,

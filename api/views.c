@@ -81,7 +81,7 @@ json_t *view_time(int64_t seconds)
     return json_string(text);
 }
 
-static json_t *view_unless_text(const char *bytes)
+json_t *view_unless_text(const char *bytes)
 {
     if (g_utf8_validate(bytes, -1, NULL))
         return NULL;

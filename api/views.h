@@ -12,6 +12,9 @@ json_t *view_exit(const ExitMessage *exit, bool timed_out);
 /* Any bytes as a JSON string, with U+FFFD for those that are not UTF-8. */
 json_t *view_text(const char *bytes, size_t size);
 
+/* The bytes in base64, or NULL if they are UTF-8. */
+json_t *view_unless_text(const char *bytes);
+
 json_t *view_error(const GError *error);
 
 /* A full page may be followed by more, which its last record's `sequence` leads to. */

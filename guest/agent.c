@@ -2,6 +2,7 @@
 #include "guest/boot.h"
 #include "guest/identity.h"
 #include "guest/jobs.h"
+#include "guest/mounts.h"
 #include "guest/programs.h"
 #include "guest/workload.h"
 
@@ -47,8 +48,10 @@ static void set_frozen(bool frozen)
 
 static void start_conversation(const SyncMessage *sync)
 {
-    if (sync->inspects)
+    if (sync->inspects) {
         workload_abandon();
+        mounts_drop_fuse(); /* their servers are frozen with it */
+    }
     identity_apply(sync);
     jobs_orphan_all();
     agent.synced = true;

@@ -130,9 +130,15 @@ typedef enum {
 
 /* The name and a link's target follow it. */
 typedef struct {
-    uint64_t size;
+    union {
+        uint64_t size;
+        uint64_t device; /* to PROGRAM_IMPORT, whose first agents fail at a special file */
+    };
     int64_t modified;
-    uint64_t changed_ns;
+    union {
+        uint64_t changed_ns;
+        uint64_t modified_ns; /* to PROGRAM_IMPORT, whose first agents drop it */
+    };
     uint64_t inode;
     uint32_t kind;
     uint32_t mode;

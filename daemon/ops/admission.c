@@ -47,13 +47,24 @@ static bool has_room(Service *service, guint count, GError **error)
                 "this host's disk has no room for more sandboxes; delete snapshots or sandboxes");
 }
 
-Admission *admission_request(Service *service, guint count, GError **error)
+static Admission *admit(Service *service, guint count, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
     if (!has_room(service, count, error))
         return NULL;
     service->admitted += count;
     return g_memdup2(&(Admission){ service, count }, sizeof(Admission));
+}
+
+Admission *admission_request(Service *service, guint count, GError **error)
+{
+    Admission *admission = admit(service, count, NULL);
+    if (admission)
+        return admission;
+
+    /* These only save time, and must not stand in the way. */
+    keeper_clear(service->kept_forks);
+    return admit(service, count, error);
 }
 
 void admission_release(Admission *admission)

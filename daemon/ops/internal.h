@@ -1,6 +1,7 @@
 /* Shared by this folder's files. */
 #pragma once
 
+#include "daemon/ops/inspect.h"
 #include "daemon/ops/journal.h"
 #include "daemon/ops/ops.h"
 #include "daemon/ops/routine.h"
@@ -38,6 +39,8 @@ struct Service {
     Store *store;
     Hypervisor *hypervisor;
     Spares *spares;
+    Keeper *kept_forks;
+    Keeper *kept_diffs;
 
     GMutex lock;
     GCond changed;
@@ -156,26 +159,6 @@ Checkpoint *lease_checkpoint(Lease *lease, GError **error);
 
 /* Makes a capture the base of the VM that it was taken from. */
 bool lease_rebase(Lease *lease, Checkpoint *captured, GError **error);
-
-/* inspect.c */
-
-typedef struct Inspection Inspection;
-
-typedef struct {
-    Sandbox *sandbox; /* with the session of that instant */
-    Checkpoint *checkpoint;
-} Subject;
-
-Inspection *inspection_open(Service *service, const Caller *caller, SubjectKind kind,
-                            const char *id, GError **error);
-void inspection_close(Inspection *inspection);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inspection, inspection_close)
-
-const Subject *inspection_subject(const Inspection *inspection);
-Channel *inspection_channel(const Inspection *inspection);
-
-/* Ends their processes, since a slow reader must not hold up a shutdown. */
-void inspections_abort(Service *service);
 
 /* run.c */
 

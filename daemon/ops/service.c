@@ -94,6 +94,8 @@ Service *service_open(const Config *config, GError **error)
         return NULL;
 
     service.spares = spares_new(service.hypervisor, (guint)config->spares);
+    service.kept_forks = inspections_keeper(service.db);
+    service.kept_diffs = diffs_keeper(service.db);
     if (!recover(&service, error))
         return NULL;
     upkeep_start(&service);
@@ -109,6 +111,8 @@ void service_close(Service *service, Parting parting)
         g_cond_wait(&service->changed, &service->lock);
     g_mutex_unlock(&service->lock);
 
+    keeper_close(service->kept_diffs);
+    keeper_close(service->kept_forks);
     inspections_abort(service);
     upkeep_stop(service);
     if (parting == GUESTS_SUSPEND)

@@ -1,6 +1,8 @@
 /* A VM's layers are the files NAME.NUMBER.pages and NAME.NUMBER.log, numbered without gaps. The log
  * is made last, and a layer exists if its log does. */
 #include "daemon/helpers/disk/protocol.h"
+#include "daemon/store/layer.h"
+#include "daemon/util/bitmap.h"
 #include "daemon/util/fault.h"
 #include "daemon/util/files.h"
 #include "daemon/vm/internal.h"
@@ -78,6 +80,23 @@ bool layers_apply(const Hypervisor *hypervisor, const VmRecord *record, uint64_t
             return false;
     }
     return true;
+}
+
+bool vm_mark_disk_writes(Vm *vm, uint64_t *bitmap, GError **error)
+{
+    if (!disk_begin_flush(vm, error) || !disk_end_flush(vm, error))
+        return false;
+
+    uint64_t slots;
+    uint64_t pages = vm->base->manifest.parts[PART_DISK].bytes / PAGE_BYTES;
+    g_autofree char *path = layer_path(vm->hypervisor, &vm->record, vm->next_layer - 1, "log");
+    auto_fd int log = file_open(path, O_RDONLY, error);
+    g_autoptr(GArray) extents = log < 0 ? NULL : layer_log_read(log, pages, &slots, error);
+    for (guint i = 0; extents && i < extents->len; i++) {
+        const Extent *extent = &g_array_index(extents, Extent, i);
+        bitmap_fill(bitmap, extent->page, extent->count, true);
+    }
+    return extents != NULL;
 }
 
 static void remove_file(char *path)

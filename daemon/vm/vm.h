@@ -80,6 +80,9 @@ bool vm_run_adopted(Vm *vm, const char *sandbox_id, GError **error);
 /* In place of those: resumes it for the agent alone, with the workload frozen for good. */
 bool vm_run_frozen(Vm *vm, const char *sandbox_id, GError **error);
 
+/* Sets the bits of the disk's pages that the guest has written and flushed since the rewind. */
+bool vm_mark_disk_writes(Vm *vm, uint64_t *bitmap, GError **error);
+
 /* A checkpoint that will boot `base`'s disk on today's machine, with what the guest flushed to the
  * layers of a dead VM. For both, a record with no name stands for no VM. */
 Checkpoint *vm_rescue_disk(Hypervisor *hypervisor, Checkpoint *base, const VmRecord *dead,
