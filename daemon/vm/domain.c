@@ -15,17 +15,64 @@ static int note_event(virConnectPtr libvirt, virDomainPtr handle, int event, int
     return 0;
 }
 
-static Domain *domain_new(Hypervisor *hypervisor, virDomainPtr handle)
+static void let_go(Domain *domain)
 {
-    Domain *domain = g_atomic_rc_box_new(Domain);
-    *domain = (Domain){ .hypervisor = hypervisor, .handle = handle };
+    virConnectDomainEventDeregisterAny(domain->libvirt, domain->subscription);
+    virDomainFree(domain->handle);
+}
+
+static void take_hold(Domain *domain, virDomainPtr handle)
+{
+    domain->handle = handle;
+    g_atomic_pointer_set(&domain->libvirt, virDomainGetConnect(handle));
     domain->subscription =
-        virConnectDomainEventRegisterAny(hypervisor->libvirt, handle, VIR_DOMAIN_EVENT_ID_LIFECYCLE,
+        virConnectDomainEventRegisterAny(domain->libvirt, handle, VIR_DOMAIN_EVENT_ID_LIFECYCLE,
                                          VIR_DOMAIN_EVENT_CALLBACK((void (*)(void))note_event),
                                          g_atomic_rc_box_acquire(domain), g_atomic_rc_box_release);
     if (domain->subscription < 0)
         g_atomic_rc_box_release(domain);
+}
+
+static Domain *domain_new(Hypervisor *hypervisor, virDomainPtr handle)
+{
+    Domain *domain = g_atomic_rc_box_new(Domain);
+    *domain = (Domain){ .hypervisor = hypervisor };
+    take_hold(domain, handle);
     return domain;
+}
+
+/* Reports a failed call, unless libvirtd died under it: then the next one should be asked. */
+static bool deserves_retry(virConnectPtr libvirt, const char *what, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    fail_libvirt(&failure, what);
+    if (virConnectIsAlive(libvirt) != 1)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+static virDomainPtr look_up(Hypervisor *hypervisor, const char *name, GError **error)
+{
+    for (;;) {
+        g_autoptr(virConnect) libvirt = connection_get(hypervisor->connection, error);
+        virDomainPtr handle = libvirt ? virDomainLookupByName(libvirt, name) : NULL;
+        if (handle || !libvirt || !deserves_retry(libvirt, "QEMU is gone", error))
+            return handle;
+    }
+}
+
+/* A handle dies with the libvirtd that gave it. */
+static bool renew_handle(Domain *domain, GError **error)
+{
+    if (virConnectIsAlive(domain->libvirt) == 1)
+        return true;
+    virDomainPtr handle = look_up(domain->hypervisor, virDomainGetName(domain->handle), error);
+    if (!handle)
+        return false;
+    let_go(domain);
+    take_hold(domain, handle);
+    return true;
 }
 
 /* The embedded driver keeps a log for each domain, in memory, for ever. */
@@ -37,8 +84,12 @@ static void remove_log(Hypervisor *hypervisor, const char *name)
 
 Domain *domain_start(Hypervisor *hypervisor, const DomainPlan *plan, GError **error)
 {
+    g_autoptr(virConnect) libvirt = connection_get(hypervisor->connection, error);
+    if (!libvirt)
+        return NULL;
+
     g_autofree char *xml = domain_xml(plan);
-    virDomainPtr handle = virDomainCreateXML(hypervisor->libvirt, xml, VIR_DOMAIN_START_PAUSED);
+    virDomainPtr handle = virDomainCreateXML(libvirt, xml, VIR_DOMAIN_START_PAUSED);
     if (!handle) {
         fail_libvirt(error, "cannot start QEMU");
         remove_log(hypervisor, plan->name);
@@ -49,18 +100,18 @@ Domain *domain_start(Hypervisor *hypervisor, const DomainPlan *plan, GError **er
 
 Domain *domain_find(Hypervisor *hypervisor, const char *name, GError **error)
 {
-    virDomainPtr handle = virDomainLookupByName(hypervisor->libvirt, name);
-    if (!handle) {
-        fail_libvirt(error, "QEMU is gone");
-        return NULL;
-    }
-    return domain_new(hypervisor, handle);
+    virDomainPtr handle = look_up(hypervisor, name, error);
+    return handle ? domain_new(hypervisor, handle) : NULL;
 }
 
 GStrv domain_list(Hypervisor *hypervisor, GError **error)
 {
+    g_autoptr(virConnect) libvirt = connection_get(hypervisor->connection, error);
+    if (!libvirt)
+        return NULL;
+
     g_autofree virDomainPtr *handles = NULL;
-    int count = virConnectListAllDomains(hypervisor->libvirt, &handles, 0);
+    int count = virConnectListAllDomains(libvirt, &handles, 0);
     if (count < 0) {
         fail_libvirt(error, "cannot list domains");
         return NULL;
@@ -79,10 +130,10 @@ GStrv domain_list(Hypervisor *hypervisor, GError **error)
 static void finish_destroying(gpointer data)
 {
     Domain *domain = data;
-    virConnectDomainEventDeregisterAny(domain->hypervisor->libvirt, domain->subscription);
-    virDomainDestroy(domain->handle);
+    if (renew_handle(domain, NULL))
+        virDomainDestroy(domain->handle);
     remove_log(domain->hypervisor, virDomainGetName(domain->handle));
-    virDomainFree(domain->handle);
+    let_go(domain);
     g_atomic_rc_box_release(domain);
 }
 
@@ -91,18 +142,28 @@ void domain_destroy(Domain *domain)
     hypervisor_defer(domain->hypervisor, finish_destroying, domain);
 }
 
+/* A command may thus run twice. Each of ours then has the same effect, or is refused. */
+static char *ask_qemu(Domain *domain, const char *command, const char *request, GError **error)
+{
+    while (renew_handle(domain, error)) {
+        char *reply = NULL;
+        g_atomic_int_set(&domain->command_started, (gint)(g_get_monotonic_time() / G_USEC_PER_SEC));
+        int status = virDomainQemuMonitorCommand(domain->handle, request, &reply, 0);
+        g_atomic_int_set(&domain->command_started, 0);
+        if (status == 0 || !deserves_retry(domain->libvirt, command, error))
+            return reply;
+    }
+    return NULL;
+}
+
 bool domain_command(Domain *domain, const char *command, json_t *arguments, json_t **result,
                     GError **error)
 {
     json_auto_t *request = json_pack("{s:s, s:o*}", "execute", command, "arguments", arguments);
     g_autofree char *request_text = json_dumps(request, JSON_COMPACT);
-    g_autofree char *reply_text = NULL;
-
-    g_atomic_int_set(&domain->command_started, (gint)(g_get_monotonic_time() / G_USEC_PER_SEC));
-    int status = virDomainQemuMonitorCommand(domain->handle, request_text, &reply_text, 0);
-    g_atomic_int_set(&domain->command_started, 0);
-    if (status < 0)
-        return fail_libvirt(error, command);
+    g_autofree char *reply_text = ask_qemu(domain, command, request_text, error);
+    if (!reply_text)
+        return false;
 
     json_auto_t *reply = json_loads(reply_text, 0, NULL);
     json_t *returned = json_object_get(reply, "return");
@@ -127,4 +188,11 @@ bool domain_resume(Domain *domain, GError **error)
 {
     g_atomic_int_set(&domain->waits_for_disk, false);
     return domain_command(domain, "cont", NULL, NULL, error);
+}
+
+bool domain_may_be_stalled(const Domain *domain)
+{
+    return g_atomic_int_get(&domain->waits_for_disk) ||
+           connection_was_replaced(domain->hypervisor->connection,
+                                   g_atomic_pointer_get(&domain->libvirt));
 }

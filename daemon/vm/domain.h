@@ -12,6 +12,7 @@ typedef struct {
     int subscription;
 
     /* Atomic, for other threads to read. */
+    virConnectPtr libvirt; /* that `handle` came from, and keeps from being freed */
     gint powered_off;
     gint waits_for_disk;
     gint command_started; /* in monotonic seconds; 0 while no command is under way */
@@ -32,3 +33,7 @@ bool domain_command(Domain *domain, const char *command, json_t *arguments, json
                     GError **error);
 bool domain_pause(Domain *domain, GError **error);
 bool domain_resume(Domain *domain, GError **error);
+
+/* Whether it paused for want of disk, or may have been left paused while libvirtd was away.
+ * Resuming it settles both. Any thread may ask. */
+bool domain_may_be_stalled(const Domain *domain);

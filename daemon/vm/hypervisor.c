@@ -55,7 +55,8 @@ static bool make_directories(Hypervisor *hypervisor, const char *store_id, GErro
     hypervisor->runtime_dir =
         g_build_filename(hypervisor->config->runtime_dir, hypervisor->prefix, NULL);
     hypervisor->vms_dir = g_build_filename(hypervisor->runtime_dir, "vm", NULL);
-    return directory_ensure(hypervisor->runtime_dir, geteuid() == 0 ? 0711 : 0700, error) &&
+    mode_t mode = host_isolates(hypervisor->config) ? 0711 : 0700;
+    return directory_ensure(hypervisor->runtime_dir, mode, error) &&
            directory_ensure(hypervisor->vms_dir, 0711, error);
 }
 
@@ -112,47 +113,30 @@ static char *prepare_embedded_driver(Hypervisor *hypervisor, GError **error)
     return g_strconcat("qemu:///embed?root=", escaped, NULL);
 }
 
-static gpointer run_libvirt_events(gpointer unused)
-{
-    while (virEventRunDefaultImpl() == 0)
-        continue;
-    g_error("libvirt's event loop failed: %s", virGetLastErrorMessage());
-    return NULL;
-}
-
-static void ignore_libvirt_error(void *unused, virErrorPtr error)
-{
-}
-
 static bool connect_libvirt(Hypervisor *hypervisor, GError **error)
 {
     const char *configured = hypervisor->config->libvirt_uri;
     g_autofree char *uri =
         configured ? g_strdup(configured) : prepare_embedded_driver(hypervisor, error);
-    if (!uri)
-        return false;
-
-    /* Its errors reach us as results; its own log would repeat them, and warn of every domain. */
-    g_setenv("LIBVIRT_LOG_OUTPUTS", "4:file:/dev/null", FALSE);
-    virSetErrorFunc(NULL, ignore_libvirt_error);
-    if (virEventRegisterDefaultImpl() < 0)
-        return fail_libvirt(error, "cannot start libvirt's event loop");
-    g_thread_unref(g_thread_new("libvirt-events", run_libvirt_events, NULL));
-    hypervisor->libvirt = virConnectOpen(uri);
-    return hypervisor->libvirt || fail_libvirt(error, "cannot connect to libvirt");
+    hypervisor->connection = uri ? connection_open(uri, error) : NULL;
+    return hypervisor->connection != NULL;
 }
 
-static char *query_capabilities(Hypervisor *hypervisor, const char *machine_type)
+static char *query_capabilities(const Host *host, virConnectPtr libvirt, const char *machine_type)
 {
-    return virConnectGetDomainCapabilities(hypervisor->libvirt, NULL, "x86_64", machine_type,
-                                           hypervisor->host.kvm ? "kvm" : "qemu", 0);
+    return virConnectGetDomainCapabilities(libvirt, NULL, "x86_64", machine_type,
+                                           host->kvm ? "kvm" : "qemu", 0);
 }
 
 static bool identify_qemu(Hypervisor *hypervisor, GError **error)
 {
+    g_autoptr(virConnect) libvirt = connection_get(hypervisor->connection, error);
+    if (!libvirt)
+        return false;
+
     unsigned long version;
-    g_autofree char *capabilities = query_capabilities(hypervisor, "pc");
-    if (!capabilities || virConnectGetVersion(hypervisor->libvirt, &version) < 0)
+    g_autofree char *capabilities = query_capabilities(&hypervisor->host, libvirt, "pc");
+    if (!capabilities || virConnectGetVersion(libvirt, &version) < 0)
         return fail_libvirt(error, "libvirt has no usable QEMU");
 
     struct stat qemu;
@@ -226,9 +210,12 @@ static bool can_run(Hypervisor *hypervisor, const Machine *machine, GError **err
         return refuse(error, "accelerator", machine->accelerator, ours.accelerator);
     if (!g_str_equal(machine->cpu, ours.cpu))
         return refuse(error, "CPU model", machine->cpu, ours.cpu);
-    if (g_str_equal(machine->type, ours.type))
-        return true;
-    g_autofree char *capabilities = query_capabilities(hypervisor, machine->type);
+
+    /* A rewind that began without libvirt would cost the sandbox its VM. */
+    g_autoptr(virConnect) libvirt = connection_get(hypervisor->connection, error);
+    if (!libvirt || g_str_equal(machine->type, ours.type))
+        return libvirt != NULL;
+    g_autofree char *capabilities = query_capabilities(&hypervisor->host, libvirt, machine->type);
     return capabilities || refuse(error, "machine type", machine->type, ours.type);
 }
 

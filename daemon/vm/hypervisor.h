@@ -1,17 +1,16 @@
-/* The connection to libvirt, and what all VMs share. Lives as long as the process. */
+/* What all VMs share. Lives as long as the process. */
 #pragma once
 
 #include "daemon/store/checkpoint.h"
+#include "daemon/vm/connection.h"
 #include "daemon/vm/host.h"
 #include "daemon/vm/machine.h"
-
-#include <libvirt/libvirt.h>
 
 typedef struct {
     const Config *config;
     Store *store;
     Host host;
-    virConnectPtr libvirt;
+    Connection *connection;
     char machine_type[64];
     char *build;              /* changes with QEMU and with the helpers */
     GTimeSpan longest_rewind; /* going further back takes a new VM */
@@ -46,5 +45,3 @@ char *hypervisor_boot_file(const Hypervisor *hypervisor, const Machine *machine,
 
 /* Runs slow cleaning up in the background. */
 void hypervisor_defer(Hypervisor *hypervisor, GDestroyNotify chore, gpointer data);
-
-#define fail_libvirt(error, what) fail(error, ERROR_NODE, "%s: %s", what, virGetLastErrorMessage())
