@@ -18,7 +18,7 @@
 static int create_for_qemu(const Vm *vm, const char *path, GError **error)
 {
     int fd = file_open(path, O_WRONLY | O_CREAT | O_EXCL, error);
-    if (fd >= 0 && vm->uid && fchown(fd, vm->uid, 0) < 0) {
+    if (fd >= 0 && vm->uid && fchown(fd, vm->uid, (gid_t)-1) < 0) {
         fail_errno(error, "cannot hand %s to user %u", path, vm->uid);
         fd_close(&fd);
     }

@@ -13,7 +13,7 @@
 
 G_STATIC_ASSERT(MAX_DISK_PACKS <= IO_MAX_FDS);
 
-static void detach_and_drop_root(gpointer data)
+static void detach_and_switch_user(gpointer data)
 {
     const Vm *vm = data;
     umask(077);
@@ -29,13 +29,16 @@ bool disk_start(Vm *vm, GError **error)
     g_autofree char *size = g_strdup_printf("size=%" PRIu64, vm->machine.size.disk_gb * GIB);
     char *arguments[] = { "nbdkit", "--unix", nbd, "--threads=4", vm->hypervisor->disk_plugin,
                           control,  size,     NULL };
-    char *environment[] = { "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", NULL };
+    /* The package puts a wrapper beside our programs, to which its AppArmor profile attaches. */
+    g_autofree char *path = g_strconcat("PATH=", vm->hypervisor->config->program_dir,
+                                        ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", NULL);
+    char *environment[] = { path, NULL };
 
     int status;
     g_autofree char *complaint = NULL;
     if (!g_spawn_sync("/", arguments, environment,
                       G_SPAWN_SEARCH_PATH_FROM_ENVP | G_SPAWN_STDOUT_TO_DEV_NULL,
-                      detach_and_drop_root, vm, NULL, &complaint, &status, error))
+                      detach_and_switch_user, vm, NULL, &complaint, &status, error))
         return false;
     if (status != 0)
         return fail(error, ERROR_NODE, "nbdkit did not start: %s", g_strchomp(complaint));

@@ -7,14 +7,23 @@
 #include <cpuid.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define KVM_DEVICE "/dev/kvm"
 #define CPUID_VMX (1U << 5)
 #define CPUID_SVM (1U << 2)
+
+/* To start a VM's processes under its user id, give them files, reach their sockets and end them.
+ */
+#define ISOLATING_CAPABILITIES \
+    (CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID) | CAP_TO_MASK(CAP_CHOWN) | \
+     CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_KILL))
 
 /* The oldest model with x86-64-v2 and AES, which much prebuilt software assumes. */
 #define EMULATED_CPU "Westmere"
@@ -27,13 +36,37 @@ static bool cpu_can_virtualize(void)
            (__get_cpuid(0x80000001, &a, &b, &c, &d) && c & CPUID_SVM);
 }
 
-static bool qemu_can_open_kvm(gid_t *group)
+bool host_isolates(const Config *config)
+{
+    return geteuid() == 0 || config->libvirt_uri;
+}
+
+/* Ambient capabilities outlast both setuid and exec, and so would reach nbdkit. */
+static bool keep_capabilities_to_ourselves(GError **error)
+{
+    return prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) == 0 ||
+           fail_errno(error, "cannot clear the ambient capabilities");
+}
+
+static bool check_capabilities(const Config *config, GError **error)
+{
+    struct __user_cap_header_struct self = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = { 0 };
+    syscall(SYS_capget, &self, held);
+    return !config->libvirt_uri ||
+           (held[0].effective & ISOLATING_CAPABILITIES) == ISOLATING_CAPABILITIES ||
+           fail(error, ERROR_INVALID_REQUEST,
+                "libvirt-uri needs root, or the capabilities CAP_SETUID, CAP_SETGID, CAP_CHOWN, "
+                "CAP_DAC_OVERRIDE and CAP_KILL");
+}
+
+static bool qemu_can_open_kvm(const Config *config, gid_t *group)
 {
     struct stat device;
     auto_fd int fd = open(KVM_DEVICE, O_RDWR | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &device) < 0)
         return false;
-    if (geteuid() != 0 || device.st_mode & S_IWOTH)
+    if (!host_isolates(config) || device.st_mode & S_IWOTH)
         return true;
     *group = device.st_gid;
     return device.st_gid != 0 && device.st_mode & S_IWGRP;
@@ -41,9 +74,12 @@ static bool qemu_can_open_kvm(gid_t *group)
 
 bool host_probe(const Config *config, Host *host, GError **error)
 {
+    if (!check_capabilities(config, error) || !keep_capabilities_to_ourselves(error))
+        return false;
+
     *host = (Host){ 0 };
     host->kvm = !g_str_equal(config->accelerator, "tcg") && cpu_can_virtualize() &&
-                qemu_can_open_kvm(&host->kvm_group);
+                qemu_can_open_kvm(config, &host->kvm_group);
     if (!host->kvm && g_str_equal(config->accelerator, "kvm"))
         return fail(error, ERROR_NODE,
                     "accelerator is kvm, but that needs vmx or svm in the CPU, and a " KVM_DEVICE

@@ -12,6 +12,10 @@ typedef struct {
     char cpu[64]; /* for Machine */
 } Host;
 
+/* Whether each VM gets a user id of its own. */
+bool host_isolates(const Config *config);
+
+/* Also sees to it that no program that we start inherits a capability. */
 bool host_probe(const Config *config, Host *host, GError **error);
 
 /* libvirt probes QEMU anew at every start if root can use KVM and QEMU's user cannot. This lays
