@@ -210,8 +210,6 @@ static bool check(GError **error)
     if (!config.tls_certificate != !config.tls_key)
         return fail(error, ERROR_INVALID_REQUEST,
                     "give both tls-certificate and tls-key, or neither");
-    if (config.libvirt_uri && geteuid() != 0)
-        return fail(error, ERROR_INVALID_REQUEST, "libvirt-uri needs the daemon to run as root");
 
     return matches("accelerator", config.accelerator, "^(auto|kvm|tcg)$", "auto, kvm or tcg",
                    error) &&

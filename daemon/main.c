@@ -2,13 +2,14 @@
 #include "api/exchange.h"
 #include "api/server.h"
 #include "daemon/util/fault.h"
+#include "daemon/vm/host.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
+#include <systemd/sd-daemon.h>
 
 #define EXIT_USAGE 2
 
@@ -48,7 +49,7 @@ static void prepare_process(sigset_t *stop_signals)
 static void announce(Service *service, const char *url)
 {
     Health health = service_health(service);
-    if (geteuid() != 0)
+    if (!host_isolates(service_config(service)))
         g_message("not running as root: sandboxes share your user id, so this serves one person");
     if (!health.kvm)
         g_message("not using KVM: guests are emulated, and slow");
@@ -56,6 +57,7 @@ static void announce(Service *service, const char *url)
         g_message("page tracking is not exact, so pauses grow with the RAM that a guest has "
                   "written; Linux 6.7 or later avoids that");
     g_message("ready at %s", url);
+    sd_notify(false, "READY=1");
 }
 
 static bool run(const Config *config, const sigset_t *stop_signals, GError **error)

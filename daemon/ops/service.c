@@ -136,7 +136,7 @@ Health service_health(Service *service)
 {
     Health health = { .kvm = service->hypervisor->host.kvm,
                       .exact_tracking = service->hypervisor->host.exact_tracking,
-                      .hypervisor_answers = virConnectIsAlive(service->hypervisor->libvirt) == 1,
+                      .hypervisor_answers = connection_is_up(service->hypervisor->connection),
                       .store_has_room = store_check_room(service->store, 0, NULL),
                       .spares_ready = spares_ready(service->spares) };
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);

@@ -57,7 +57,7 @@ static bool stop_if_still_idle(Lease *lease, GError **error)
 static bool retry_disk(Lease *lease, GError **error)
 {
     Seat *seat = lease->seat;
-    if (!vm_waits_for_disk(seat->vm))
+    if (!vm_may_be_stalled(seat->vm))
         return true;
 
     gint64 now = g_get_monotonic_time();
@@ -125,7 +125,7 @@ static Errand choose_errand(Service *service, Seat *seat)
         return only_settle;
     if (!seat->vm)
         return NULL;
-    if (vm_waits_for_disk(seat->vm))
+    if (vm_may_be_stalled(seat->vm))
         return store_check_room(service->store, 0, NULL) ? retry_disk : NULL;
     if (routine_is_idle(&seat->routine, seat->vm))
         return stop_if_still_idle;

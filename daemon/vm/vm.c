@@ -66,28 +66,29 @@ static bool start_qemu(Vm *vm, GError **error)
                         .uid = vm->uid,
                         .gid = vm->gid };
     vm->domain = domain_start(hypervisor, &plan, error);
-    return vm->domain != NULL;
+    /* Even after a failure, so that vm_kill can end a QEMU that a dying libvirtd left behind. */
+    return ram_connect(vm, vm->domain ? error : NULL) && vm->domain;
 }
 
-static bool give_directory(const Vm *vm, uid_t owner, mode_t mode, GError **error)
+static bool give_directory(const Vm *vm, uid_t owner, GError **error)
 {
-    return !vm->uid || (chown(vm->directory, owner, 0) == 0 && chmod(vm->directory, mode) == 0) ||
+    return !vm->uid || chown(vm->directory, owner, (gid_t)-1) == 0 ||
            fail_errno(error, "cannot hand %s to user %u", vm->directory, owner);
 }
 
 /* The processes own the directory only while they make their sockets, before any guest runs. */
 static bool start_processes(Vm *vm, GError **error)
 {
-    return directory_ensure(vm->directory, 0700, error) &&
-           give_directory(vm, vm->uid, 0700, error) && disk_start(vm, error) &&
-           fault_point("launch.disk", error) && start_qemu(vm, error) && ram_connect(vm, error) &&
-           give_directory(vm, 0, 0711, error) && devices_prepare(vm, error);
+    return directory_ensure(vm->directory, 0700, error) && give_directory(vm, vm->uid, error) &&
+           disk_start(vm, error) && fault_point("launch.disk", error) && start_qemu(vm, error) &&
+           give_directory(vm, geteuid(), error) && directory_ensure(vm->directory, 0711, error) &&
+           devices_prepare(vm, error);
 }
 
 Vm *vm_launch(Hypervisor *hypervisor, const Machine *machine, GError **error)
 {
     uid_t uid = 0;
-    if (geteuid() == 0 && !choose_uid(hypervisor, &uid, error))
+    if (host_isolates(hypervisor->config) && !choose_uid(hypervisor, &uid, error))
         return NULL;
 
     VmRecord record = { .first_layer = 0 };
@@ -205,9 +206,9 @@ const char *vm_cause_of_death(const Vm *vm)
     return link_is_alive(vm->disk) ? NULL : "the disk server ended unexpectedly";
 }
 
-bool vm_waits_for_disk(const Vm *vm)
+bool vm_may_be_stalled(const Vm *vm)
 {
-    return g_atomic_int_get(&vm->domain->waits_for_disk);
+    return domain_may_be_stalled(vm->domain);
 }
 
 uint64_t vm_private_bytes(const Vm *vm)

@@ -94,7 +94,7 @@ uint64_t vm_layer_bytes(const Hypervisor *hypervisor, const VmRecord *record);
 
 /* Any thread may call these. */
 const char *vm_cause_of_death(const Vm *vm); /* NULL while it lives */
-bool vm_waits_for_disk(const Vm *vm);
+bool vm_may_be_stalled(const Vm *vm);
 uint64_t vm_private_bytes(const Vm *vm);
 GTimeSpan vm_cpu_time(const Vm *vm);
 bool vm_runs_commands(const Vm *vm);

@@ -62,7 +62,8 @@ resumes them.
 ## Guests
 
 *--libvirt-uri* _URI_
-	Use a running libvirtd in place of the embedded driver. Needs root.
+	Use a running libvirtd in place of the embedded driver. Needs root, or the capabilities that
+	the packaged service has.
 
 *--accelerator* _NAME_
 	*kvm*, *tcg* (emulation), or by default *auto*, which is KVM where it can be used.
