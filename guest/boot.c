@@ -3,6 +3,7 @@
 #include "daemon/util/io.h"
 #include "guest/paths.h"
 #include "guest/protocol.h"
+#include "guest/tools.h"
 #include "guest/workload.h"
 
 #include <errno.h>
@@ -73,6 +74,7 @@ int boot_open_port(void)
     for (size_t i = 0; i < modules.gl_pathc; i++) {
         auto_fd int module = open(modules.gl_pathv[i], O_RDONLY);
         syscall(SYS_finit_module, module, "", 0);
+        unlink(modules.gl_pathv[i]); /* it lies in RAM */
     }
     globfree(&modules);
     return open_device("/dev/vport*", O_RDWR | O_NONBLOCK | O_CLOEXEC);
@@ -104,14 +106,25 @@ static bool raise_loopback(void)
     return ioctl(fd, SIOCSIFFLAGS, &request) == 0;
 }
 
+/* An image may have anything at all in that place. */
+static void insist_on_directory(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return;
+    unlink(path);
+    mkdir(path, 0755);
+}
+
 const char *boot_enter_root(void)
 {
+    auto_fd int tools = tools_take();
     const char *failure = mount_disk();
     if (failure)
         return failure;
 
     for (size_t i = 0; i < sizeof filesystems / sizeof *filesystems; i++) {
-        mkdir(filesystems[i].path, 0755);
+        insist_on_directory(filesystems[i].path);
         if (mount(filesystems[i].type, filesystems[i].path, filesystems[i].type,
                   filesystems[i].flags, filesystems[i].options) < 0)
             return filesystems[i].path;
@@ -119,9 +132,15 @@ const char *boot_enter_root(void)
     for (size_t i = 0; i < sizeof links / sizeof *links; i++)
         if (symlink(links[i][0], links[i][1]) < 0)
             return links[i][1];
+    insist_on_directory("/etc");
     mkdir("/workspace", 0755);
+    mkdir("/root", 0700);
+    if (mkdir("/tmp", 0) == 0)
+        chmod("/tmp", S_ISVTX | ACCESSPERMS);
     path_remove_tree(IMPORTS_DIRECTORY);
 
+    if (!tools_install(tools))
+        return TOOLS_DIRECTORY;
     if (!raise_loopback())
         return "raising the loopback interface";
     return workload_create() ? NULL : "creating the workload's cgroup";

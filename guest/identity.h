@@ -4,7 +4,8 @@
 #include "guest/protocol.h"
 
 /* Lays files in memory over /etc/hostname and /etc/machine-id, so that renaming a fork neither
- * waits for its disk nor writes to it. */
+ * waits for its disk nor writes to it. Also over /etc/hosts, unless the image has another way to
+ * look up its own name. */
 void identity_prepare(void);
 
 /* Sets the clock, reseeds the kernel's randomness, and takes on the sandbox's names. */

@@ -1,10 +1,14 @@
-/* An image boots once for each size of machine. Every sandbox starts from that checkpoint. */
+/* An image boots once for each size of machine, with the default image's kernel and agent. Every
+ * sandbox starts from that checkpoint. */
+#include "daemon/image/default.h"
+#include "daemon/image/disk.h"
 #include "daemon/ops/internal.h"
-#include "daemon/vm/image.h"
+#include "daemon/util/io.h"
 #include "daemon/vm/index.h"
 
-#define DEFAULT_IMAGE "default"
-#define WARM_UP_TIMEOUT_MS 60000
+#include <inttypes.h>
+
+#define WARM_UP_TIMEOUT_MS 20000
 
 static void report(void *context, const char *activity)
 {
@@ -16,99 +20,134 @@ static void report(void *context, const char *activity)
     g_strlcpy(service->activity, valid, sizeof service->activity);
 }
 
-typedef struct {
-    Image *image;
-    Checkpoint *unbooted; /* NULL if the default image is missing or out of date */
-    char *machine;
-    Checkpoint *booted;
-} Lookup;
-
-static void lookup_clear(Lookup *lookup)
+/* Leaves `*checkpoint` NULL if the default image is missing or out of date. */
+static bool open_stored(Service *service, const char *id, Checkpoint **checkpoint, GError **error)
 {
-    g_clear_pointer(&lookup->image, image_free);
-    g_clear_pointer(&lookup->unbooted, checkpoint_release);
-    g_clear_pointer(&lookup->machine, g_free);
-    g_clear_pointer(&lookup->booted, checkpoint_release);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Lookup, lookup_clear)
-
-static bool look_up(Service *service, const char *name, MachineSize size, Lookup *lookup,
-                    GError **error)
-{
-    lookup_clear(lookup);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->image_lock);
-    lookup->image = db_image_get(service->db, name, NULL);
-    if (!lookup->image && !g_str_equal(name, DEFAULT_IMAGE))
-        return fail(error, ERROR_INVALID_REQUEST,
-                    "image '%s' does not exist; this host has '" DEFAULT_IMAGE "'", name);
-    if (!lookup->image || !g_str_equal(lookup->image->fingerprint, service->image_fingerprint))
-        return true;
-
-    uint64_t booted;
-    Machine machine = hypervisor_machine(service->hypervisor, size, "");
-    lookup->machine = machine_describe(&machine, true);
-    return (lookup->unbooted = checkpoint_open(service->store, lookup->image->checkpoint, error)) &&
-           db_booted_image_get(service->db, lookup->image, lookup->machine, &booted, error) &&
-           (!booted || (lookup->booted = checkpoint_open(service->store, booted, error)));
+    g_autoptr(Image) image = db_image_get(service->db, NULL, id, error);
+    return image && ((image->kind == IMAGE_DEFAULT &&
+                      g_strcmp0(image->fingerprint, service->image_fingerprint) != 0) ||
+                     (*checkpoint = checkpoint_open(service->store, image->checkpoint, error)));
 }
 
-static bool import_default(Service *service, GError **error)
+static Checkpoint *import_default(Service *service, GError **error)
 {
-    g_autoptr(Checkpoint) imported = image_import(service->hypervisor, report, service, error);
+    g_autoptr(Checkpoint) imported =
+        default_image_import(service->hypervisor, report, service, error);
+    report(service, "");
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->image_lock);
-    return imported && db_image_put(service->db, DEFAULT_IMAGE, service->image_fingerprint,
-                                    imported->id, error);
+    return imported && db_default_image_replace(service->db, service->image_fingerprint,
+                                                imported->id, image_disk_bytes(imported), error)
+               ? g_steal_pointer(&imported)
+               : NULL;
 }
 
-/* Brings a shell into the guest's cache, which every sandbox then shares. */
-static bool warm_up(Vm *vm, GError **error)
+Checkpoint *default_image_open(Service *service, GError **error)
 {
-    Command command = { PROGRAM_SHELL, "/", (char *[]){ "sync", NULL }, NULL, { 0, 0 } };
-    g_autoptr(Stream) stream = channel_run(vm_channel(vm), &command, error);
+    /* A lease, so that shutting down waits for it. Whoever held it may have done the work. */
+    g_autoptr(Lease) turn = lease_reserve(service, DEFAULT_IMAGE, error);
+    Checkpoint *stored = NULL;
+    if (!turn || !open_stored(service, DEFAULT_IMAGE, &stored, error))
+        return NULL;
+    return stored ? stored : import_default(service, error);
+}
+
+static bool fits(const Checkpoint *image, MachineSize size, GError **error)
+{
+    uint64_t needed = (image->manifest.parts[PART_DISK].bytes + GIB - 1) / GIB;
+    return needed <= (uint64_t)size.disk_gb ||
+           fail(error, ERROR_INVALID_REQUEST, "disk_gb is %d, and the image needs %" PRIu64,
+                size.disk_gb, needed);
+}
+
+static Checkpoint *make_bootable(Service *service, const Image *image, MachineSize size,
+                                 GError **error)
+{
+    g_autoptr(Checkpoint) donor = default_image_open(service, error);
+    g_autoptr(Checkpoint) stored = NULL;
+    if (!donor || !open_stored(service, image->id, &stored, error) || !fits(stored, size, error))
+        return NULL;
+
+    g_autoptr(Checkpoint) equipped =
+        image->kind == IMAGE_DEFAULT ? checkpoint_ref(donor) : image_equip(stored, donor, error);
+    return equipped ? vm_rescue_disk(service->hypervisor, equipped, &(VmRecord){ .first_layer = 0 },
+                                     size, error)
+                    : NULL;
+}
+
+/* Whatever its outcome: an image with a broken shell can still run commands. */
+static bool attempt(Vm *vm, Program program, char **arguments, GError **error)
+{
+    g_autoptr(Stream) stream =
+        channel_run(vm_channel(vm), &(Command){ program, "/", arguments }, error);
     g_autoptr(ExecResult) result =
         stream ? exec_collect(stream, NULL, WARM_UP_TIMEOUT_MS, error) : NULL;
     return result != NULL;
 }
 
-static bool boot(Service *service, MachineSize size, Lookup *lookup, GError **error)
+/* Also brings a shell into the guest's cache, which every sandbox then shares. */
+static bool warm_up(Vm *vm, const Image *image, GError **error)
 {
-    report(service, "Booting it for this size of sandbox");
-    g_autoptr(Checkpoint) disk = vm_rescue_disk(service->hypervisor, lookup->unbooted,
-                                                &(VmRecord){ .first_layer = 0 }, size, error);
-    g_autoptr(Vm) vm = disk ? bring_up(service, disk, DEFAULT_IMAGE, error) : NULL;
-    g_autoptr(GBytes) index = vm && warm_up(vm, error) ? index_make(vm_channel(vm), error) : NULL;
+    return attempt(vm, PROGRAM_MAKE_DIRECTORY, (char *[]){ image->session.directory, "", NULL },
+                   error) &&
+           attempt(vm, PROGRAM_SHELL, (char *[]){ "sync", NULL }, error);
+}
+
+static Checkpoint *boot(Service *service, const Image *image, Checkpoint *disk, GError **error)
+{
+    g_autoptr(Vm) vm = bring_up(service, disk, DEFAULT_IMAGE, error);
+    g_autoptr(GBytes) index =
+        vm && warm_up(vm, image, error) ? index_make(vm_channel(vm), error) : NULL;
     CaptureCost cost;
     g_autoptr(Checkpoint) captured =
         index ? vm_capture(vm, CAPTURE_AND_STAY_PAUSED, &cost, error) : NULL;
-    if (!captured || !(lookup->booted = index_attach(captured, index, error)))
-        return false;
+    return captured ? index_attach(captured, index, error) : NULL;
+}
+
+static Checkpoint *boot_and_keep(Service *service, const Image *image, MachineSize size,
+                                 const char *machine, GError **error)
+{
+    g_autoptr(Checkpoint) disk = make_bootable(service, image, size, error);
+    if (!disk)
+        return NULL;
+
+    /* The status is public, and so tells nothing of a workspace's own images. */
+    if (image->kind == IMAGE_DEFAULT)
+        report(service, "Booting it for this size of sandbox");
+    g_autoptr(Checkpoint) booted = boot(service, image, disk, error);
+    if (image->kind == IMAGE_DEFAULT)
+        report(service, "");
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->image_lock);
-    return db_booted_image_put(service->db, lookup->image, lookup->machine, lookup->booted->id,
-                               error);
+    return booted && db_booted_image_put(service->db, image, machine, booted->id, error)
+               ? g_steal_pointer(&booted)
+               : NULL;
 }
 
-static bool prepare(Service *service, const char *name, MachineSize size, Lookup *lookup,
-                    GError **error)
+/* Leaves `*booted` NULL if the image has not booted on that machine. */
+static bool open_booted(Service *service, const Image *image, const char *machine,
+                        Checkpoint **booted, GError **error)
 {
-    /* A lease, so that shutting down waits for it. Whoever held it may have done the work. */
-    g_autoptr(Lease) turn = lease_reserve(service, DEFAULT_IMAGE, error);
-    bool prepared = turn && look_up(service, name, size, lookup, error) &&
-                    (lookup->unbooted || (import_default(service, error) &&
-                                          look_up(service, name, size, lookup, error))) &&
-                    (lookup->booted || boot(service, size, lookup, error));
-    report(service, "");
-    return prepared;
+    uint64_t id;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->image_lock);
+    return db_booted_image_get(service->db, image, machine, &id, error) &&
+           (!id || (*booted = checkpoint_open(service->store, id, error)));
 }
 
-Checkpoint *booted_image(Service *service, const char *name, MachineSize size, char **image_id,
-                         GError **error)
+Checkpoint *booted_image(Service *service, const Image *image, MachineSize size, GError **error)
 {
-    g_auto(Lookup) lookup = { 0 };
-    name = name ? name : DEFAULT_IMAGE;
-    if (!look_up(service, name, size, &lookup, error) ||
-        (!lookup.booted && !prepare(service, name, size, &lookup, error)))
-        return NULL;
-    *image_id = g_strdup(lookup.image->id);
-    return g_steal_pointer(&lookup.booted);
+    Checkpoint *booted = NULL;
+    if (image->kind == IMAGE_TEMPLATE)
+        return open_stored(service, image->id, &booted, error) ? booted : NULL;
+
+    /* With the fingerprint in its name, an upgrade makes every machine a new one. */
+    Machine wanted = hypervisor_machine(service->hypervisor, size, service->image_fingerprint);
+    g_autofree char *machine = machine_describe(&wanted, true);
+    if (!open_booted(service, image, machine, &booted, error) || booted)
+        return booted;
+
+    g_autoptr(Lease) turn = lease_reserve(service, image->id, error);
+    if (!turn || !open_booted(service, image, machine, &booted, error) || booted)
+        return booted;
+    return boot_and_keep(service, image, size, machine, error);
 }

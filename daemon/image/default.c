@@ -1,11 +1,10 @@
-#include "daemon/vm/image.h"
+#include "daemon/image/default.h"
 
-#include "daemon/store/writer.h"
+#include "daemon/image/disk.h"
 #include "daemon/util/files.h"
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -14,7 +13,6 @@
 
 #define BUILDER "build-image"
 #define AGENT "cairn-agent"
-#define BATCH_PAGES 256
 
 static char *digest_program(const Config *config, const char *name, const char *salt,
                             GError **error)
@@ -27,7 +25,7 @@ static char *digest_program(const Config *config, const char *name, const char *
                                    g_bytes_get_data(program, NULL), g_bytes_get_size(program));
 }
 
-char *image_fingerprint(const Config *config, GError **error)
+char *default_image_fingerprint(const Config *config, GError **error)
 {
     g_autofree char *recipe = digest_program(config, BUILDER, config->image_packages, error);
     return recipe ? digest_program(config, AGENT, recipe, error) : NULL;
@@ -109,50 +107,35 @@ static bool add_entry(struct archive *archive, const char *name, const char *sou
     return added || fail(error, ERROR_INTERNAL, "cannot add %s to the initramfs", name);
 }
 
+static bool add_directory(struct archive *archive, const char *image, const char *directory,
+                          GError **error)
+{
+    g_autofree char *path = g_build_filename(image, directory, NULL);
+    g_auto(GStrv) files = directory_list(path, error);
+    bool added = files && add_entry(archive, directory, NULL, error);
+    for (char **file = files; added && *file; file++) {
+        g_autofree char *name = g_build_filename(directory, *file, NULL);
+        g_autofree char *source = g_build_filename(image, name, NULL);
+        added = add_entry(archive, name, source, error);
+    }
+    return added;
+}
+
 static GBytes *make_initramfs(const Config *config, const char *image, GError **error)
 {
     g_autofree char *agent = g_build_filename(config->program_dir, AGENT, NULL);
-    g_autofree char *modules_dir = g_build_filename(image, "modules", NULL);
-    g_auto(GStrv) modules = directory_list(modules_dir, error);
-    if (!modules)
-        return NULL;
-
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     struct archive *archive = archive_write_new();
     archive_write_set_format_cpio_newc(archive);
     archive_write_open2(archive, bytes, NULL, append_bytes, NULL, NULL);
-    bool made =
-        add_entry(archive, "init", agent, error) && add_entry(archive, "modules", NULL, error);
-    for (char **module = modules; made && *module; module++) {
-        g_autofree char *name = g_build_filename("modules", *module, NULL);
-        g_autofree char *source = g_build_filename(image, name, NULL);
-        made = add_entry(archive, name, source, error);
-    }
+    bool made = add_entry(archive, "init", agent, error) &&
+                add_directory(archive, image, "modules", error) &&
+                add_directory(archive, image, "tools", error);
     archive_write_free(archive);
     return made ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes)) : NULL;
 }
 
-static bool put_disk(CheckpointWriter *writer, const char *path, GError **error)
-{
-    auto_fd int fd = file_open(path, O_RDONLY, error);
-    if (fd < 0)
-        return false;
-
-    uint64_t size = (uint64_t)lseek(fd, 0, SEEK_END);
-    writer_set_size(writer, PART_DISK, size);
-    g_autofree char *batch = g_malloc(BATCH_PAGES * PAGE_BYTES);
-    for (off_t at = 0; (at = lseek(fd, at, SEEK_DATA)) >= 0; at += BATCH_PAGES * PAGE_BYTES) {
-        at -= at % (off_t)PAGE_BYTES;
-        uint64_t count = MIN((size - at) / PAGE_BYTES, BATCH_PAGES);
-        if (!io_read_at(fd, batch, count * PAGE_BYTES, at))
-            return fail_errno(error, "cannot read %s", path);
-        if (!writer_put_pages(writer, PART_DISK, at / PAGE_BYTES, count, batch, error))
-            return false;
-    }
-    return errno == ENXIO || fail_errno(error, "cannot read %s", path);
-}
-
-Checkpoint *image_import(Hypervisor *hypervisor, ImageProgress report, void *context,
+Checkpoint *default_image_import(Hypervisor *hypervisor, ImageProgress report, void *context,
                          GError **error)
 {
     g_autofree char *image = ensure_built(hypervisor->config, report, context, error);
@@ -164,10 +147,11 @@ Checkpoint *image_import(Hypervisor *hypervisor, ImageProgress report, void *con
     g_autofree char *disk_path = g_build_filename(image, "root.ext4", NULL);
     g_autoptr(GBytes) kernel = file_map(kernel_path, error);
     g_autoptr(GBytes) initrd = kernel ? make_initramfs(hypervisor->config, image, error) : NULL;
-    g_autoptr(CheckpointWriter) writer = initrd ? writer_new(hypervisor->store, NULL, error) : NULL;
+    auto_fd int disk = initrd ? file_open(disk_path, O_RDONLY, error) : -1;
+    g_autoptr(CheckpointWriter) writer = disk >= 0 ? writer_new(hypervisor->store, NULL, error) : NULL;
     if (!writer || !writer_put_bytes(writer, PART_KERNEL, kernel, error) ||
         !writer_put_bytes(writer, PART_INITRD, initrd, error) ||
-        !put_disk(writer, disk_path, error))
+        !image_disk_put(writer, disk, NULL, error))
         return NULL;
 
     g_autofree char *boot = g_compute_hmac_for_bytes(G_CHECKSUM_SHA256, initrd, kernel);

@@ -1,0 +1,97 @@
+#include "daemon/ops/image_job.h"
+
+#include "daemon/image/disk.h"
+
+#define MAX_JOBS 4 /* of a workspace, at once */
+#define DEFAULT_DIRECTORY "/workspace"
+
+static bool may_go_on(void *context, GError **error)
+{
+    Service *service = context;
+    if (!store_check_room(service->store, 0, error))
+        return false;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    return !service->closing || fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
+}
+
+static bool enrol(ImageJob *job, GError **error)
+{
+    Service *service = job->service;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    guint others = 0;
+    for (const GSList *item = service->image_jobs; item; item = item->next)
+        others += g_str_equal(((const ImageJob *)item->data)->caller->workspace_id,
+                              job->caller->workspace_id);
+    if (others == MAX_JOBS)
+        return fail(error, ERROR_CONCURRENCY_LIMIT,
+                    "a workspace makes at most %d images at once; wait for one", MAX_JOBS);
+    service->image_jobs = g_slist_prepend(service->image_jobs, job);
+    return true;
+}
+
+ImageJob *image_job_new(Service *service, const Caller *caller, GError **error)
+{
+    g_autoptr(ImageJob) job = g_new(ImageJob, 1);
+    *job = (ImageJob){ service, caller, { may_go_on, service }, .awaits_client = true };
+    return enrol(job, error) &&
+                   (job->workshop = workshop_new(service->hypervisor, job->permit, error))
+               ? g_steal_pointer(&job)
+               : NULL;
+}
+
+void image_job_free(ImageJob *job)
+{
+    Service *service = job->service;
+    g_clear_pointer(&job->workshop, workshop_free);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    service->image_jobs = g_slist_remove(service->image_jobs, job);
+    g_cond_broadcast(&service->changed);
+    g_free(job);
+}
+
+bool image_job_begin(ImageJob *job, const char *name, GError **error)
+{
+    g_mutex_lock(&job->service->lock);
+    job->awaits_client = false;
+    g_mutex_unlock(&job->service->lock);
+    return may_go_on(job->service, error) &&
+           db_image_check_room(job->service->db, job->caller, name, error);
+}
+
+bool image_job_set_vm(ImageJob *job, Vm *vm, GError **error)
+{
+    g_mutex_lock(&job->service->lock);
+    job->vm = vm;
+    g_mutex_unlock(&job->service->lock);
+    return may_go_on(job->service, error);
+}
+
+/* With the lock held. Gives whether any job is still at work. */
+static bool abort_vms(const Service *service)
+{
+    bool at_work = false;
+    for (const GSList *item = service->image_jobs; item; item = item->next) {
+        const ImageJob *job = item->data;
+        at_work |= !job->awaits_client;
+        if (job->vm)
+            vm_abort(job->vm);
+    }
+    return at_work;
+}
+
+void image_jobs_end(Service *service)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    while (abort_vms(service))
+        g_cond_wait(&service->changed, &service->lock);
+}
+
+Image *image_record(Service *service, const Caller *caller, Image pattern,
+                    const Checkpoint *checkpoint, GError **error)
+{
+    pattern.checkpoint = checkpoint->id;
+    pattern.size_bytes = image_disk_bytes(checkpoint);
+    if (!pattern.session.directory)
+        pattern.session.directory = DEFAULT_DIRECTORY;
+    return db_image_insert(service->db, caller, &pattern, error);
+}
