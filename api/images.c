@@ -8,11 +8,11 @@
 
 static json_t *view_image(const Image *image, const Caller *caller)
 {
-    json_t *view = json_pack(
-        "{s:s, s:s, s:s, s:s?, s:I, s:s, s:o?}", "id", image->id, "name", image->name, "kind",
-        image_kind_name(image->kind), "source", image->source, "size_bytes",
-        (json_int_t)image->size_bytes, "created_at", image->created_at, "created_by",
-        image->member_id ? view_creator(image->member_id, image->email) : NULL);
+    json_t *view =
+        json_pack("{s:s, s:s, s:s, s:s?, s:I, s:s, s:o?}", "id", image->id, "name", image->name,
+                  "kind", image_kind_name(image->kind), "source", image->source, "size_bytes",
+                  (json_int_t)image->size_bytes, "created_at", image->created_at, "created_by",
+                  image->member_id ? view_creator(image->member_id, image->email) : NULL);
     view_add_session(view, &image->session, caller);
     return view;
 }

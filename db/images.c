@@ -76,7 +76,7 @@ Image *db_image_get(Db *db, const Caller *caller, const char *name, GError **err
 
 GPtrArray *db_image_list(Db *db, const Caller *caller, GError **error)
 {
-    return sql_select(db, SELECT_IMAGES "ORDER BY i.sequence", PARAMS(TEXT(caller->workspace_id)),
+    return sql_select(db, SELECT_IMAGES "ORDER BY i.rowid", PARAMS(TEXT(caller->workspace_id)),
                       &image_row, error);
 }
 
@@ -168,9 +168,10 @@ bool db_booted_image_put(Db *db, const Image *image, const char *machine, uint64
                    "INSERT INTO booted_images (image_id, machine, checkpoint) "
                    "SELECT id, ?, ? FROM images WHERE id = ? AND deleted_at IS NULL",
                    PARAMS(TEXT(machine), NUMBER(checkpoint), TEXT(image->id)), error) &&
-           sql_run(change,
-                   "DELETE FROM booted_images WHERE sequence IN (SELECT sequence FROM booted_images "
-                   "WHERE image_id = ? ORDER BY sequence DESC LIMIT -1 OFFSET ?)",
-                   PARAMS(TEXT(image->id), NUMBER(kept)), error) &&
+           sql_run(
+               change,
+               "DELETE FROM booted_images WHERE sequence IN (SELECT sequence FROM booted_images "
+               "WHERE image_id = ? ORDER BY sequence DESC LIMIT -1 OFFSET ?)",
+               PARAMS(TEXT(image->id), NUMBER(kept)), error) &&
            sql_commit(change, error);
 }

@@ -1,7 +1,6 @@
 -- Workspaces get images of their own. A deleted image keeps its row, for the sandboxes that name it.
 CREATE TABLE owned_images (
-    sequence     INTEGER PRIMARY KEY AUTOINCREMENT,
-    id           TEXT NOT NULL UNIQUE,
+    id           TEXT PRIMARY KEY,
     workspace_id TEXT REFERENCES workspaces,  -- unset for the default image, which is everyone's
     member_id    TEXT REFERENCES members,
     name         TEXT NOT NULL,

@@ -136,7 +136,7 @@ static GBytes *make_initramfs(const Config *config, const char *image, GError **
 }
 
 Checkpoint *default_image_import(Hypervisor *hypervisor, ImageProgress report, void *context,
-                         GError **error)
+                                 GError **error)
 {
     g_autofree char *image = ensure_built(hypervisor->config, report, context, error);
     if (!image)
@@ -148,7 +148,8 @@ Checkpoint *default_image_import(Hypervisor *hypervisor, ImageProgress report, v
     g_autoptr(GBytes) kernel = file_map(kernel_path, error);
     g_autoptr(GBytes) initrd = kernel ? make_initramfs(hypervisor->config, image, error) : NULL;
     auto_fd int disk = initrd ? file_open(disk_path, O_RDONLY, error) : -1;
-    g_autoptr(CheckpointWriter) writer = disk >= 0 ? writer_new(hypervisor->store, NULL, error) : NULL;
+    g_autoptr(CheckpointWriter) writer =
+        disk >= 0 ? writer_new(hypervisor->store, NULL, error) : NULL;
     if (!writer || !writer_put_bytes(writer, PART_KERNEL, kernel, error) ||
         !writer_put_bytes(writer, PART_INITRD, initrd, error) ||
         !image_disk_put(writer, disk, NULL, error))

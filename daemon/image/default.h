@@ -10,4 +10,4 @@ char *default_image_fingerprint(const Config *config, GError **error);
  * with a disk, a kernel and an initramfs, for vm_rescue_disk to give a size. */
 typedef void (*ImageProgress)(void *context, const char *line);
 Checkpoint *default_image_import(Hypervisor *hypervisor, ImageProgress report, void *context,
-                         GError **error);
+                                 GError **error);

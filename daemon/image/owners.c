@@ -67,9 +67,9 @@ int main(int argc, char **argv)
 {
     ext2_filsys filesystem;
     initialize_ext2_error_table();
-    require(ext2fs_open(argv[1], EXT2_FLAG_RW | EXT2_FLAG_64BITS, 0, 0, unix_io_manager,
-                        &filesystem),
-            "opening the filesystem");
+    require(
+        ext2fs_open(argv[1], EXT2_FLAG_RW | EXT2_FLAG_64BITS, 0, 0, unix_io_manager, &filesystem),
+        "opening the filesystem");
     require(ext2fs_read_bitmaps(filesystem), "reading its bitmaps");
 
     move_owner(filesystem, EXT2_ROOT_INO);

@@ -32,8 +32,8 @@ static const char *const confinement[] = {
 };
 /* clang-format on */
 
-static const char *const apt_paths[] = { "/etc/apt", "/etc/hosts", "/etc/resolv.conf",
-                                         "/var/lib/apt/lists", NULL };
+static const char *const apt_paths[] = { "/etc/alternatives", "/etc/apt",           "/etc/hosts",
+                                         "/etc/resolv.conf",  "/var/lib/apt/lists", NULL };
 static const char *const apt_variables[] = { "http_proxy", "https_proxy", "no_proxy", NULL };
 
 struct Workshop {

@@ -47,9 +47,8 @@ ImageUpload *image_upload_start(Service *service, const Caller *caller, GError *
 bool image_upload_fits(Service *service, uint64_t size, GError **error)
 {
     int limit = service->config->image_limit_mb;
-    return size <= limit * MIB ||
-           fail(error, ERROR_TOO_LARGE, "the archive is larger than %d MiB (image-limit-mb)",
-                limit);
+    return size <= limit * MIB || fail(error, ERROR_TOO_LARGE,
+                                       "the archive is larger than %d MiB (image-limit-mb)", limit);
 }
 
 bool image_upload_write(ImageUpload *upload, const void *data, size_t size, GError **error)

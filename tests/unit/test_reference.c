@@ -26,9 +26,23 @@ static void test_parts(void)
 static void test_only_a_registry_can_be_named(void)
 {
     static const char *const cases[] = {
-        "",     "dir:/srv/a", "oci:./a:1", "docker-archive:/a.tar", "docker-daemon:a:1", "/a",
-        "../a", "a.b/../c",   "--help",    "https://a.b/c",         "me:secret@a.b/c",   "a b",
-        "a\n",  "Node",       "a:",        "a@sha256:12",           "a.b/",
+        "",
+        "dir:/srv/a",
+        "oci:./a:1",
+        "docker-archive:/a.tar",
+        "docker-daemon:a:1",
+        "/a",
+        "../a",
+        "a.b/../c",
+        "--help",
+        "https://a.b/c",
+        "me:secret@a.b/c",
+        "a b",
+        "a\n",
+        "Node",
+        "a:",
+        "a@sha256:12",
+        "a.b/",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
