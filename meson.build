@@ -82,6 +82,7 @@ executable(
   'guest/ports.c',
   'guest/programs.c',
   'guest/spawn.c',
+  'guest/tools.c',
   'guest/usage.c',
   'guest/workload.c',
   link_args: ['-static', '-s'],
@@ -110,13 +111,25 @@ executable(
   install_dir: program_dir,
 )
 
-import('fs').copyfile('guest/build-image', install: true, install_dir: program_dir)
+executable(
+  'cairn-owners',
+  'daemon/image/owners.c',
+  dependencies: [dependency('com_err'), dependency('ext2fs', include_type: 'system')],
+  override_options: unsanitized,
+  install: true,
+  install_dir: program_dir,
+)
+
+foreach script : ['build-image', 'fetch-packages', 'unpack-image']
+  import('fs').copyfile('guest' / script, install: true, install_dir: program_dir)
+endforeach
 
 migrations = custom_target(
   output: 'migrations.inc',
   input: [
     'migrations/001-initial.sql',
     'migrations/002-keys-and-upkeep.sql',
+    'migrations/003-images.sql',
   ],
   command: [find_program('migrations/embed'), '@INPUT@'],
   capture: true,
@@ -158,6 +171,7 @@ daemon_library = static_library(
   'api/forward.c',
   'api/host.c',
   'api/idempotency.c',
+  'api/images.c',
   'api/keys.c',
   'api/listener.c',
   'api/names.c',
@@ -183,6 +197,13 @@ daemon_library = static_library(
   'daemon/diff/inspector.c',
   'daemon/diff/patch.c',
   'daemon/diff/revert.c',
+  'daemon/image/addresses.c',
+  'daemon/image/container.c',
+  'daemon/image/default.c',
+  'daemon/image/disk.c',
+  'daemon/image/gate.c',
+  'daemon/image/reference.c',
+  'daemon/image/workshop.c',
   'daemon/ops/admission.c',
   'daemon/ops/backup.c',
   'daemon/ops/booted_image.c',
@@ -193,6 +214,11 @@ daemon_library = static_library(
   'daemon/ops/diff.c',
   'daemon/ops/export.c',
   'daemon/ops/fork.c',
+  'daemon/ops/image_build.c',
+  'daemon/ops/image_commit.c',
+  'daemon/ops/image_delete.c',
+  'daemon/ops/image_import.c',
+  'daemon/ops/image_job.c',
   'daemon/ops/import.c',
   'daemon/ops/inspect.c',
   'daemon/ops/journal.c',
@@ -248,7 +274,6 @@ daemon_library = static_library(
   'daemon/vm/exec.c',
   'daemon/vm/host.c',
   'daemon/vm/hypervisor.c',
-  'daemon/vm/image.c',
   'daemon/vm/index.c',
   'daemon/vm/layers.c',
   'daemon/vm/link.c',

@@ -53,6 +53,16 @@ bool handle_snapshot_restore(Call *call, GError **error);
 bool replay_snapshot_restore(Call *call, GError **error);
 bool handle_snapshot_delete(Call *call, GError **error);
 
+bool handle_image_list(Call *call, GError **error);
+bool handle_image_get(Call *call, GError **error);
+bool replay_image(Call *call, GError **error);
+bool handle_image_delete(Call *call, GError **error);
+bool begin_image_import(Call *call, GError **error);
+bool handle_image_import(Call *call, GError **error);
+bool handle_image_pull(Call *call, GError **error);
+bool handle_image_build(Call *call, GError **error);
+bool handle_image_commit(Call *call, GError **error);
+
 bool handle_key_list(Call *call, GError **error);
 bool handle_key_create(Call *call, GError **error);
 bool handle_key_revoke(Call *call, GError **error);

@@ -58,7 +58,7 @@ paths:
                 vcpus: {type: integer, minimum: 1, maximum: 64, default: 2}
                 ram_mb: {type: integer, minimum: 256, default: 4096}
                 disk_gb: {type: integer, minimum: 1, maximum: 4096, default: 50}
-                image: {type: string, default: default}
+                image: {type: string, default: default, description: "A name or an id. A template, like a snapshot, has its own size."}
                 snapshot_id:
                   $ref: "#/components/schemas/SnapshotId"
                   description: The sandbox takes its size and session; `env` is laid over that.
@@ -589,6 +589,111 @@ paths:
                 additionalProperties: false
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/images:
+    get:
+      operationId: listImages
+      summary: The default image and the workspace's own, oldest first
+      responses:
+        "200":
+          description: The images
+          content:
+            application/json:
+              schema:
+                required: [images]
+                properties:
+                  images: {type: array, items: {$ref: "#/components/schemas/Image"}}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/archive:
+    put:
+      operationId: importImage
+      summary: Add an image from an OCI or Docker archive, plain or compressed
+      parameters:
+        - {name: name, in: query, required: true, schema: {$ref: "#/components/schemas/ImageName"}}
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {required: true, content: {application/x-tar: {}}}
+      responses:
+        "201": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/pull:
+    post:
+      operationId: pullImage
+      summary: Add an image from a registry
+      description: The registry must have a public address, or be among the host's private-registries.
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              required: [name, reference]
+              properties:
+                name: {$ref: "#/components/schemas/ImageName"}
+                reference: {type: string, maxLength: 512, description: "[HOST[:PORT]/]PATH[:TAG][@DIGEST]"}
+                username: {type: string, description: With password}
+                password: {type: string, description: "Or a token. It is not kept."}
+              additionalProperties: false
+      responses:
+        "201": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/build:
+    post:
+      operationId: buildImage
+      summary: Add an image that is the default one with more Debian packages
+      description: It can take minutes.
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              required: [name, packages]
+              properties:
+                name: {$ref: "#/components/schemas/ImageName"}
+                packages: {type: array, minItems: 1, maxItems: 256, items: {type: string}}
+              additionalProperties: false
+      responses:
+        "201": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/commit:
+    post:
+      operationId: commitImage
+      summary: Make a snapshot a template, running processes included, that outlives its sandbox
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              required: [name, snapshot_id]
+              properties:
+                name: {$ref: "#/components/schemas/ImageName"}
+                snapshot_id: {$ref: "#/components/schemas/SnapshotId"}
+              additionalProperties: false
+      responses:
+        "201": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/images/{id}:
+    parameters: [{name: id, in: path, required: true, description: An id or a name, schema: {type: string}}]
+    get:
+      operationId: getImage
+      summary: One image
+      responses:
+        "200": {$ref: "#/components/responses/Image"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteImage
+      summary: Delete an image other than the default one; its sandboxes and their snapshots are unharmed
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: It is deleted}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/keys:
     get:
       operationId: listKeys
@@ -737,6 +842,7 @@ components:
     Error: {description: A refusal or a failure, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
     Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
     Snapshot: {description: The snapshot, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
+    Image: {description: The image, content: {application/json: {schema: {$ref: "#/components/schemas/Image"}}}}
     Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
     Archive: {description: A gzipped tar, content: {application/gzip: {}}}
     Sandboxes:
@@ -889,6 +995,27 @@ components:
         damage: {type: [string, "null"], description: Why it cannot be restored}
         created_by: {$ref: "#/components/schemas/Creator"}
         created_at: {$ref: "#/components/schemas/Time"}
+
+    ImageName: {type: string, pattern: "^(?!img_)[a-z0-9][a-z0-9._-]{0,62}$", description: Unique within the workspace}
+
+    Image:
+      type: object
+      required: [id, name, kind, source, size_bytes, created_at, created_by]
+      additionalProperties: false
+      properties:
+        id: {type: string, pattern: "^img_[a-z2-7]{16}$"}
+        name: {$ref: "#/components/schemas/ImageName"}
+        kind: {enum: [default, imported, built, template]}
+        source:
+          type: [string, "null"]
+          description: The reference that was pulled, the packages that were added, or the snapshot's id
+        size_bytes: {type: integer, minimum: 0, description: Its disk's contents; 0 for the default image until it is built}
+        created_at: {$ref: "#/components/schemas/Time"}
+        created_by:
+          description: Null for the default image
+          anyOf: [$ref: "#/components/schemas/Creator", type: "null"]
+        cwd: {type: string, description: Left out for a read_only key}
+        env: {$ref: "#/components/schemas/Environment", description: Left out for a read_only key}
 
     Command:
       type: object

@@ -7,6 +7,7 @@
 #define FILES SANDBOX "/files"
 #define SNAPSHOT "/v1/snapshots/{id}"
 #define INSIDE SNAPSHOT "/files"
+#define IMAGES "/v1/images"
 
 #define READ_SANDBOXES (ACCESS_READ_ONLY | ACCESS_SANDBOXES)
 #define READ_HOST (ACCESS_READ_ONLY | ACCESS_OPERATOR)
@@ -80,6 +81,19 @@ const Route routes[] = {
     { "snapshot.file.list", "GET",    INSIDE "/list",      ACCESS_FULL,      200, handle_snapshot_directory_list },
     { "file.restore",       "POST",   INSIDE "/restore",   ACCESS_FULL,      200, handle_snapshot_file_restore,
       replay_lost, "path path_base64" },
+
+    { "image.list",         "GET",    IMAGES,              ACCESS_READ_ONLY, 200, handle_image_list },
+    { "image.import",       "PUT",    IMAGES "/archive",   ACCESS_FULL,      201, handle_image_import,
+      replay_image, .begin_upload = begin_image_import },
+    { "image.pull",         "POST",   IMAGES "/pull",      ACCESS_FULL,      201, handle_image_pull,
+      replay_image, "name reference username password" },
+    { "image.build",        "POST",   IMAGES "/build",     ACCESS_FULL,      201, handle_image_build,
+      replay_image, "name packages" },
+    { "image.commit",       "POST",   IMAGES "/commit",    ACCESS_FULL,      201, handle_image_commit,
+      replay_image, "name snapshot_id" },
+    { "image.get",          "GET",    IMAGES "/{id}",      ACCESS_READ_ONLY, 200, handle_image_get },
+    { "image.delete",       "DELETE", IMAGES "/{id}",      ACCESS_FULL,      204, handle_image_delete,
+      replay_nothing },
 
     { "key.list",           "GET",    "/v1/keys",          ACCESS_READ_ONLY, 200, handle_key_list },
     { "key.create",         "POST",   "/v1/keys",          ACCESS_FULL,      201, handle_key_create,

@@ -29,9 +29,21 @@ json_t *view_error(const GError *error)
                      view_text(error->message, strlen(error->message)));
 }
 
-static json_t *view_creator(const char *member_id, const char *email)
+json_t *view_creator(const char *member_id, const char *email)
 {
     return json_pack("{s:s, s:s}", "member_id", member_id, "email", email);
+}
+
+void view_add_session(json_t *view, const Session *session, const Caller *caller)
+{
+    if (auth_is_read_only(caller))
+        return;
+
+    json_t *environment = json_array();
+    for (char **entry = session->environment; *entry; entry++)
+        json_array_append_new(environment, json_string(*entry));
+    json_object_set_new(view, "cwd", json_string(session->directory));
+    json_object_set_new(view, "env", environment);
 }
 
 json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller)
@@ -50,14 +62,7 @@ json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller)
         "created_at", sandbox->created_at, "updated_at", sandbox->updated_at, "deleted_at",
         sandbox->deleted_at, "created_by", view_creator(sandbox->member_id, sandbox->email));
     view_add_policy(view, &sandbox->policy);
-    if (auth_is_read_only(caller))
-        return view;
-
-    json_t *environment = json_array();
-    for (char **entry = sandbox->session.environment; *entry; entry++)
-        json_array_append_new(environment, json_string(*entry));
-    json_object_set_new(view, "cwd", json_string(sandbox->session.directory));
-    json_object_set_new(view, "env", environment);
+    view_add_session(view, &sandbox->session, caller);
     return view;
 }
 

@@ -3,6 +3,8 @@
 
 #include "api/call.h"
 
+json_t *view_creator(const char *member_id, const char *email);
+void view_add_session(json_t *view, const Session *session, const Caller *caller);
 json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller);
 json_t *view_snapshot(const Snapshot *snapshot);
 json_t *view_entry(const FileEntry *entry, const char *name, const char *target);

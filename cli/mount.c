@@ -22,7 +22,6 @@
 static const char guest_script[] =
     "point=" MOUNT_POINT " fuse_magic=65735546\n"
     "refuse() { echo \"$1\" >&2; exit 1; }\n"
-    "command -v sshfs >/dev/null || refuse 'the sandbox has no sshfs'\n"
     "exec 3<&0 4>/run/cairn-mount.lock\n"
     "flock -w 10 4 || refuse 'another client has a directory mounted there'\n"
     "clear_dead() { stat -f $point || umount -l $point; } >/dev/null 2>&1\n"
@@ -67,7 +66,7 @@ static bool start_relay(Mount *mount, const Endpoint *endpoint, const char *dire
 
     /* clang-format off */
     const char *arguments[] = {
-        "/proc/self/exe", "exec", "--cwd=/", "--env=PATH=/usr/local/bin:/usr/bin:/bin",
+        "/proc/self/exe", "exec", "--cwd=/", "--env=PATH=/usr/local/bin:/run/cairn:/usr/bin:/bin",
         mount->sandbox_id, "setsid", "--wait", "sh", "-c", guest_script, NULL,
     };
     /* clang-format on */

@@ -12,6 +12,7 @@ static gboolean show_version;
 static Config config = {
     .first_uid = 0x70000000,
     .uid_count = 0x1000000,
+    .image_limit_mb = 20480,
     .snapshot_limit = 20,
     .spares = 2,
     .rate_limit = 5000,
@@ -52,6 +53,8 @@ static const GOptionEntry options[] = {
     TEXT("cpu-model", &config.cpu_model, "NAME", "The CPU that new sandboxes see"),
     TEXT("page-tracking", &config.page_tracking, "NAME", "auto, exact or pagemap"),
     TEXT("image-packages", &config.image_packages, "LIST", "Add packages to the default image"),
+    TEXT("private-registries", &config.private_registries, "LIST", "Allow pulls from these too"),
+    NUMBER("image-limit-mb", &config.image_limit_mb, "The largest image that may be added"),
     NUMBER("first-uid", &config.first_uid, "Under root, the first user id for sandboxes"),
     NUMBER("uid-count", &config.uid_count, "How many such ids there are"),
     NUMBER("snapshot-limit", &config.snapshot_limit, "Snapshots for each sandbox"),
@@ -190,6 +193,7 @@ static bool settle(GError **error)
     default_to(&config.accelerator, "auto");
     default_to(&config.page_tracking, "auto");
     default_to(&config.image_packages, "");
+    default_to(&config.private_registries, "");
     if (!config.memory_limit_mb)
         config.memory_limit_mb =
             (int)(proc_read_bytes("/proc/meminfo", "MemTotal:") / MIB * 9 / 10);
@@ -219,6 +223,10 @@ static bool check(GError **error)
            matches("region", config.region, "^[\\w.-]{1,63}$", "a label such as eu-1", error) &&
            matches("allow-origins", config.allow_origins, "^[ ,]*(https?://[^ ,/]++[ ,]*)*$",
                    "origins such as https://example.com, with no path", error) &&
+           matches("private-registries", config.private_registries,
+                   "^[ ,]*((http://)?[a-z0-9.-]++(:[1-9][0-9]{0,4})?([ ,]+|$))*$",
+                   "hosts in lower case, such as registry.internal or http://10.0.0.5:5000",
+                   error) &&
            matches("image-packages", config.image_packages, "^[ ,]*([a-z0-9][a-z0-9+.-]*+[ ,]*)*$",
                    "Debian package names", error);
 }

@@ -19,6 +19,8 @@ typedef struct {
     char *cpu_model;
     char *page_tracking;
     char *image_packages;
+    char *private_registries;
+    int image_limit_mb;
     int first_uid;
     int uid_count;
 

@@ -9,6 +9,7 @@
     "p.sequence " \
     "FROM snapshots p JOIN sandboxes s ON s.id = p.sandbox_id " \
     "UNION ALL SELECT 2, checkpoint, id, name, NULL, NULL, 0, 0 FROM images " \
+    "WHERE checkpoint IS NOT NULL " \
     "UNION ALL SELECT 3, b.checkpoint, i.id, i.name, NULL, NULL, 0, 0 " \
     "FROM booted_images b JOIN images i ON i.id = b.image_id)"
 

@@ -3,6 +3,7 @@
 #include "guest/files.h"
 #include "guest/import.h"
 #include "guest/ports.h"
+#include "guest/tools.h"
 #include "guest/usage.h"
 
 #include <errno.h>
@@ -29,9 +30,10 @@ static int run_argv(char **arguments)
 static int run_shell(char *script)
 {
     char *arguments[] = { "bash", "-l", script ? "-c" : NULL, "--", script, NULL };
+    tools_keep_path();
     execv("/bin/bash", arguments);
     execvp("bash", arguments);
-    arguments[0] = "/bin/sh";
+    arguments[0] = access("/bin/sh", X_OK) == 0 ? "/bin/sh" : TOOLS_SHELL;
     return run_argv(arguments);
 }
 

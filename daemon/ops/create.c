@@ -5,7 +5,6 @@
 #define DEFAULT_VCPUS 2
 #define DEFAULT_RAM_MB 4096
 #define DEFAULT_DISK_GB 50
-#define DEFAULT_DIRECTORY "/workspace"
 
 static bool within_host_limit(const char *field, int value, int limit, GError **error)
 {
@@ -13,32 +12,61 @@ static bool within_host_limit(const char *field, int value, int limit, GError **
                                   "%s is %d, and this host allows at most %d", field, value, limit);
 }
 
-static Checkpoint *from_image(Service *service, const SandboxOptions *options, Sandbox **pattern,
-                              GError **error)
+static bool matches_saved(const char *field, int64_t asked, int actual, GError **error)
 {
-    MachineSize size = { options->vcpus ? (int)options->vcpus : DEFAULT_VCPUS,
-                         options->ram_mb ? (int)options->ram_mb : DEFAULT_RAM_MB,
-                         options->disk_gb ? (int)options->disk_gb : DEFAULT_DISK_GB };
-    if (!within_host_limit("vcpus", size.vcpus, 4 * (int)g_get_num_processors(), error) ||
-        !within_host_limit("ram_mb", size.ram_mb, service->config->memory_limit_mb, error))
+    return !asked || asked == actual ||
+           fail(error, ERROR_INVALID_REQUEST,
+                "%s is %" PRId64 ", but the snapshot has %d; leave it out", field, asked, actual);
+}
+
+/* RAM fits only the machine that it was saved from. */
+static bool matches_machine(const SandboxOptions *options, const Sandbox *source, GError **error)
+{
+    return matches_saved("vcpus", options->vcpus, source->vcpus, error) &&
+           matches_saved("ram_mb", options->ram_mb, source->ram_mb, error) &&
+           matches_saved("disk_gb", options->disk_gb, source->disk_gb, error);
+}
+
+static bool choose_size(Service *service, const Image *image, const SandboxOptions *options,
+                        MachineSize *size, GError **error)
+{
+    if (image->kind == IMAGE_TEMPLATE) {
+        g_autoptr(Sandbox) source = db_sandbox_get(service->db, NULL, image->sandbox_id, error);
+        if (source)
+            *size = (MachineSize){ source->vcpus, source->ram_mb, source->disk_gb };
+        return source && matches_machine(options, source, error);
+    }
+
+    *size = (MachineSize){ options->vcpus ? (int)options->vcpus : DEFAULT_VCPUS,
+                           options->ram_mb ? (int)options->ram_mb : DEFAULT_RAM_MB,
+                           options->disk_gb ? (int)options->disk_gb : DEFAULT_DISK_GB };
+    return within_host_limit("vcpus", size->vcpus, 4 * (int)g_get_num_processors(), error) &&
+           within_host_limit("ram_mb", size->ram_mb, service->config->memory_limit_mb, error);
+}
+
+static Checkpoint *from_image(Service *service, const Caller *caller, const SandboxOptions *options,
+                              Sandbox **pattern, GError **error)
+{
+    const char *name = options->image ? options->image : DEFAULT_IMAGE;
+    g_autoptr(Image) image = db_image_get(service->db, caller, name, NULL);
+    if (!image) {
+        fail(error, ERROR_INVALID_REQUEST, "image '%s' does not exist", name);
+        return NULL;
+    }
+    MachineSize size;
+    if (!choose_size(service, image, options, &size, error))
         return NULL;
 
     *pattern = g_new(Sandbox, 1);
     **pattern = (Sandbox){ .vcpus = size.vcpus,
                            .ram_mb = size.ram_mb,
                            .disk_gb = size.disk_gb,
+                           .image_id = g_strdup(image->id),
                            .region = g_strdup(service->config->region),
                            .git_repo = g_strdup(""),
-                           .git_branch = g_strdup(""),
-                           .session.directory = g_strdup(DEFAULT_DIRECTORY) };
-    return booted_image(service, options->image, size, &(*pattern)->image_id, error);
-}
-
-static bool matches_snapshot(const char *field, int64_t asked, int actual, GError **error)
-{
-    return !asked || asked == actual ||
-           fail(error, ERROR_INVALID_REQUEST,
-                "%s is %" PRId64 ", but the snapshot has %d; leave it out", field, asked, actual);
+                           .git_branch = g_strdup("") };
+    session_set(&(*pattern)->session, &image->session);
+    return booted_image(service, image, size, error);
 }
 
 static Checkpoint *from_snapshot(Service *service, const Caller *caller,
@@ -60,9 +88,7 @@ static Checkpoint *from_snapshot(Service *service, const Caller *caller,
     Sandbox *source = *pattern = g_steal_pointer(&lease->sandbox);
     record_set_text(&source->parent_id, source->id);
     session_set(&source->session, &snapshot->session);
-    return matches_snapshot("vcpus", options->vcpus, source->vcpus, error) &&
-                   matches_snapshot("ram_mb", options->ram_mb, source->ram_mb, error) &&
-                   matches_snapshot("disk_gb", options->disk_gb, source->disk_gb, error)
+    return matches_machine(options, source, error)
                ? checkpoint_open(service->store, snapshot->checkpoint, error)
                : NULL;
 }
@@ -83,6 +109,6 @@ GStrv sandbox_create(Service *service, const Caller *caller, const SandboxOption
     g_autoptr(Sandbox) pattern = NULL;
     g_autoptr(Checkpoint) origin = options->snapshot_id
                                        ? from_snapshot(service, caller, options, &pattern, error)
-                                       : from_image(service, options, &pattern, error);
+                                       : from_image(service, caller, options, &pattern, error);
     return origin ? spawn(admission, caller, pattern, options, origin, error) : NULL;
 }

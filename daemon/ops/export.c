@@ -43,12 +43,12 @@ static Transfer *start_walk(const Inspection *inspection, const ExportOptions *o
 
 static json_t *describe(Service *service, const Sandbox *sandbox, json_t *overrides, GError **error)
 {
-    g_autoptr(Image) image = db_image_get(service->db, sandbox->image_id, error);
+    g_autofree char *image = db_image_base_name(service->db, sandbox->image_id, error);
     if (!image)
         return NULL;
 
     json_t *manifest =
-        manifest_new(sandbox->session.directory, sandbox->session.environment, image->name);
+        manifest_new(sandbox->session.directory, sandbox->session.environment, image);
     json_object_update(manifest, overrides);
     return manifest;
 }

@@ -48,6 +48,7 @@ struct Service {
     guint leases;
     guint admitted; /* VMs that are about to start */
     GSList *inspections;
+    GSList *image_jobs;
     bool closing;
     char activity[256];
 
@@ -173,9 +174,16 @@ GStrv spawn(Admission *admission, const Caller *caller, Sandbox *pattern,
 
 /* booted_image.c */
 
-/* The named image, or the default one, as it is just after booting on a machine of this size. */
-Checkpoint *booted_image(Service *service, const char *name, MachineSize size, char **image_id,
-                         GError **error);
+/* Builds it first, if it is missing or out of date. */
+Checkpoint *default_image_open(Service *service, GError **error);
+
+/* The image as it is just after booting on a machine of this size; a template as it is. */
+Checkpoint *booted_image(Service *service, const Image *image, MachineSize size, GError **error);
+
+/* image_job.c */
+
+/* Once the service is closing: ends the making of images, and waits for that. */
+void image_jobs_end(Service *service);
 
 /* snapshot.c, restore.c, delete.c, update.c */
 

@@ -1,6 +1,7 @@
+#include "daemon/image/default.h"
+#include "daemon/image/workshop.h"
 #include "daemon/ops/internal.h"
 #include "daemon/util/files.h"
-#include "daemon/vm/image.h"
 #include "db/roots.h"
 
 #include <fcntl.h>
@@ -88,11 +89,12 @@ Service *service_open(const Config *config, GError **error)
     static Service service;
     service = (Service){ .config = config, .seats = g_hash_table_new(g_str_hash, g_str_equal) };
     if (!lock_state_directory(config->state_dir, error) || !open_state(&service, error) ||
-        !(service.image_fingerprint = image_fingerprint(config, error)) ||
+        !(service.image_fingerprint = default_image_fingerprint(config, error)) ||
         !(service.hypervisor =
               hypervisor_open(config, service.store, db_store_id(service.db), error)))
         return NULL;
 
+    workshops_clear(config);
     service.spares = spares_new(service.hypervisor, (guint)config->spares);
     service.kept_forks = inspections_keeper(service.db);
     service.kept_diffs = diffs_keeper(service.db);
@@ -114,6 +116,7 @@ void service_close(Service *service, Parting parting)
     keeper_close(service->kept_diffs);
     keeper_close(service->kept_forks);
     inspections_abort(service);
+    image_jobs_end(service);
     upkeep_stop(service);
     if (parting == GUESTS_SUSPEND)
         suspend_all(service);

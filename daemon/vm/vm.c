@@ -18,7 +18,7 @@ static bool claim_uid(Hypervisor *hypervisor, uid_t uid)
 }
 
 /* Starting at random keeps an id from being used again soon, or by another daemon. */
-static bool choose_uid(Hypervisor *hypervisor, uid_t *uid, GError **error)
+bool vm_claim_uid(Hypervisor *hypervisor, uid_t *uid, GError **error)
 {
     const Config *config = hypervisor->config;
     guint start = (guint)g_random_int_range(0, config->uid_count);
@@ -28,6 +28,12 @@ static bool choose_uid(Hypervisor *hypervisor, uid_t *uid, GError **error)
             return true;
     }
     return fail(error, ERROR_NODE_FULL, "all user ids for sandboxes are in use; raise uid-count");
+}
+
+void vm_release_uid(Hypervisor *hypervisor, uid_t uid)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&hypervisor->lock);
+    g_hash_table_remove(hypervisor->uids, GUINT_TO_POINTER(uid));
 }
 
 /* A VM's name begins with its user id, in hexadecimal. */
@@ -88,7 +94,7 @@ static bool start_processes(Vm *vm, GError **error)
 Vm *vm_launch(Hypervisor *hypervisor, const Machine *machine, GError **error)
 {
     uid_t uid = 0;
-    if (host_isolates(hypervisor->config) && !choose_uid(hypervisor, &uid, error))
+    if (host_isolates(hypervisor->config) && !vm_claim_uid(hypervisor, &uid, error))
         return NULL;
 
     VmRecord record = { .first_layer = 0 };
@@ -137,9 +143,7 @@ void vm_kill(Vm *vm)
     g_clear_pointer(&vm->base, checkpoint_release);
     tree_remove(vm->directory);
 
-    g_mutex_lock(&vm->hypervisor->lock);
-    g_hash_table_remove(vm->hypervisor->uids, GUINT_TO_POINTER(vm->uid));
-    g_mutex_unlock(&vm->hypervisor->lock);
+    vm_release_uid(vm->hypervisor, vm->uid);
     g_free(vm->directory);
     g_free(vm);
 }

@@ -15,6 +15,10 @@ typedef struct {
     uint64_t first_layer; /* the oldest disk layer that the base does not include */
 } VmRecord;
 
+/* A user id that no VM has, for other untrusted processes. */
+bool vm_claim_uid(Hypervisor *hypervisor, uid_t *uid, GError **error);
+void vm_release_uid(Hypervisor *hypervisor, uid_t uid);
+
 /* Starts an empty, paused VM. `machine` comes from hypervisor_prepare. */
 Vm *vm_launch(Hypervisor *hypervisor, const Machine *machine, GError **error);
 

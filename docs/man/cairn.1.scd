@@ -195,7 +195,7 @@ Snapshots, forks and archives do not hold the directory, and a rollback does not
 rollback ends every attached command; a login shell on a terminal is then started anew, with the
 mount.
 
-The sandbox needs *sshfs*, which the default image has. This host needs *bwrap*, OpenSSH's
+The sandbox needs nothing, since Cairn brings *sshfs*. This host needs *bwrap*, OpenSSH's
 *sftp-server* and user namespaces, or *--mount* is refused. The server sees no other file and no
 network. It has your user's rights without root's privileges, so root too can write only where the
 modes allow. It cannot make devices, or set a set-user-ID or set-group-ID bit.

@@ -79,6 +79,14 @@ resumes them.
 *--image-packages* _LIST_
 	Debian packages to add to the default image, separated by commas.
 
+*--private-registries* _LIST_
+	Registries that images may be pulled from though they have no public address, as _HOST_ or
+	_HOST:PORT_, separated by commas. With *http://* in front, one needs no TLS. Every workspace
+	can reach them. The default is none.
+
+*--image-limit-mb* _N_
+	The most that an image's archive, or its files, may take. The default is 20480.
+
 *--first-uid* _N_, *--uid-count* _N_
 	Under root, the user ids that sandboxes run as. The defaults are 1879048192 and 16777216.
 

@@ -38,7 +38,7 @@ def shared(tmp_path):
 
 
 def is_unmounted(box):
-    return box.sh("grep /mnt/host /proc/mounts || pgrep -x sshfs || echo clean") == "clean"
+    return box.sh("grep /mnt/host /proc/mounts || pgrep -f '/[s]shfs ' || echo clean") == "clean"
 
 
 def request(kind, *fields):
@@ -125,8 +125,8 @@ def test_a_mount_that_cannot_be_made_is_refused(cairn, daemon, box, shared, tmp_
     assert "cannot confine" in bare.fails("create", "--mount", shared, *SMALL)
     assert "not a directory" in cairn.fails("create", "--mount", shared / "file", *SMALL)
     assert len(daemon.api.sandboxes()) == 1
-    box.sh("rm /usr/bin/sshfs")
-    assert "no sshfs" in cairn.fails("exec", box.id, "-m", shared, "true", code=125)
+    box.sh("rm /dev/fuse")
+    assert "fuse" in cairn.fails("exec", box.id, "-m", shared, "true", code=125)
 
 
 def test_only_ones_own_archive_chooses_the_mount_unasked(cairn, shared, tmp_path):

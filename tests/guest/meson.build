@@ -8,3 +8,4 @@ executable(
   link_args: ['-static', '-s'],
   override_options: unsanitized,
 )
+executable('attributes', 'attributes.c', link_args: ['-static', '-s'], override_options: unsanitized)

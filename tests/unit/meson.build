@@ -10,6 +10,7 @@ unit_support = static_library(
 )
 
 foreach name : [
+  'addresses',
   'bitmap',
   'checkpoint',
   'collect',
@@ -20,6 +21,7 @@ foreach name : [
   'layer',
   'manifest',
   'map',
+  'reference',
   'scratch',
   'store',
   'tracker',

@@ -39,7 +39,7 @@ CHANNEL = """
 
 
 def _root_filesystem():
-    """Where daemon/vm/image.c keeps the image."""
+    """Where daemon/image/default.c keeps the image."""
     user_cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     cache = Path("/var/cache" if os.geteuid() == 0 else user_cache)
     recipe = hmac.new(IMAGE_PACKAGES.encode(), (BUILD / "build-image").read_bytes(), "sha256")
