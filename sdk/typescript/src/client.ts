@@ -1,3 +1,5 @@
+import { type EventOptions, EventStream } from "./events.js";
+import type { Identity, Status, Usage } from "./records.js";
 import { Sandboxes } from "./sandboxes.js";
 import { Snapshots } from "./snapshots.js";
 import { type CairnOptions, type Query, Transport } from "./transport.js";
@@ -13,6 +15,29 @@ export class Cairn {
     this.transport = new Transport(options);
     this.sandboxes = new Sandboxes(this);
     this.snapshots = new Snapshots(this.transport);
+  }
+
+  /** The same client, but whose calls, and those of its sandboxes, end when `signal` fires. */
+  withSignal(signal: AbortSignal): Cairn {
+    return new Cairn({ ...this.transport.options, signal });
+  }
+
+  status(): Promise<Status> {
+    return this.request("GET", "/v1/status");
+  }
+
+  whoami(): Promise<Identity> {
+    return this.request("GET", "/v1/whoami");
+  }
+
+  /** The space that deleting each sandbox, or any one snapshot, would free. */
+  usage(): Promise<Usage> {
+    return this.request("GET", "/v1/usage");
+  }
+
+  /** Resolves once subscribed, so that a list read afterwards misses no change. */
+  events(options: EventOptions = {}): Promise<EventStream> {
+    return EventStream.open(this.transport, options);
   }
 
   /** Calls any JSON route, with the same retries and errors as the other methods. */

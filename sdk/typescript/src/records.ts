@@ -8,6 +8,13 @@ export interface Creator {
   email: string;
 }
 
+export interface Retention {
+  keep_last: number | null;
+  max_age_seconds: number | null;
+  include_named: boolean;
+  include_pinned: boolean;
+}
+
 export interface SandboxInfo {
   id: string;
   name: string;
@@ -30,6 +37,9 @@ export interface SandboxInfo {
   updated_at: string;
   deleted_at: string | null;
   created_by: Creator;
+  retention: Retention | null;
+  snapshot_every_seconds: number | null;
+  idle_stop_seconds: number | null;
   /** The session's directory. A read-only key does not see it. */
   cwd?: string;
   /** The session's variables, as KEY=VALUE. A read-only key does not see them. */
@@ -48,6 +58,12 @@ export interface Snapshot {
   size_bytes: number;
   /** How long the guest's processes stood still. */
   pause_ms: number;
+  labels: Record<string, string>;
+  pinned: boolean;
+  expires_at: string | null;
+  origin: "named" | "unnamed" | "scheduled";
+  /** Why it cannot be restored. */
+  damage: string | null;
   created_by: Creator;
   created_at: string;
 }
@@ -104,4 +120,97 @@ export interface PruneResult {
   after: number;
   deleted: number;
   freed_bytes: number;
+}
+
+/** What one side of a diff has at a path. */
+export interface FileVersion extends Omit<FileEntry, "name" | "name_base64"> {
+  uid: number;
+  gid: number;
+}
+
+export interface FileChange {
+  path: string;
+  /** The path's bytes, if they are not UTF-8. */
+  path_base64?: string;
+  change: "added" | "modified" | "deleted";
+  before: FileVersion | null;
+  after: FileVersion | null;
+  /** If it was asked for, and a text file's contents differ. */
+  patch?: string;
+  patch_omitted?: "binary" | "too_large";
+}
+
+export interface GuestProcess {
+  pid: number;
+  command: string;
+}
+
+export interface ProcessChanges {
+  started: GuestProcess[];
+  ended: GuestProcess[];
+}
+
+export interface RestoredPath {
+  path: string;
+  path_base64?: string;
+  /** How many paths differed, and were put back. */
+  restored: number;
+  /** How many had been added. */
+  removed: number;
+}
+
+export type CairnEvent =
+  | { type: "sandbox.status"; sandbox_id: string; status: SandboxStatus; at: string }
+  | { type: "sandbox.updated"; sandbox_id: string; at: string }
+  | {
+      type: "snapshot.created" | "snapshot.updated" | "snapshot.deleted";
+      sandbox_id: string;
+      snapshot_id: string;
+      at: string;
+    }
+  /** Events were missed, so lists must be read again. */
+  | { type: "reset" };
+
+export interface Holding {
+  id: string;
+  name: string;
+  /** What deleting it alone would free. */
+  frees_bytes: number;
+}
+
+export interface Usage {
+  /** By the workspace's sandboxes and snapshots, beyond their images. */
+  used_bytes: number;
+  /** On the host's disk. */
+  free_bytes: number;
+  sandboxes: (Holding & { snapshots: Holding[] })[];
+}
+
+export type Scope = "full" | "read_only" | "sandboxes";
+export type Role = "owner" | "member";
+
+export interface Member {
+  id: string;
+  email: string;
+  role: Role;
+}
+
+export interface Identity {
+  org: { id: string; name: string; plan: string };
+  member: Member;
+  token_id: string;
+  scope: Scope;
+  operator: boolean;
+}
+
+export type Health = "operational" | "degraded" | "down";
+
+export interface Status {
+  state: Health;
+  components: { id: string; name: string; state: Health; detail?: string }[];
+  checked_at: string;
+  version: string;
+  accelerator: "kvm" | "tcg";
+  page_tracking: "exact" | "pagemap";
+  spares_ready: number;
 }

@@ -5,6 +5,7 @@ import { AttemptError, CairnError, TimeoutError, ignoreNotFound } from "./errors
 import { type ExecOptions, exec } from "./exec.js";
 import { type Environment, fieldsOf } from "./fields.js";
 import { Files } from "./files.js";
+import { type SnapshotNode, snapshotTree } from "./history.js";
 import { type PruneOptions, prune } from "./prune.js";
 import type {
   ExecResult,
@@ -14,6 +15,7 @@ import type {
   SandboxStatus,
   Snapshot,
 } from "./records.js";
+import type { DeleteOptions, SnapshotFilter, SnapshotTags } from "./snapshots.js";
 import { type Command, CommandHandle, type SpawnOptions } from "./spawn.js";
 import { sleep } from "./timing.js";
 import type { Query } from "./transport.js";
@@ -28,7 +30,24 @@ export interface Session {
   env?: Environment;
 }
 
-export interface ForkOptions {
+/** Deletes the snapshots that pass either limit, but not named or pinned ones unless told to. */
+export interface RetentionOptions {
+  keepLast?: number;
+  maxAgeSeconds?: number;
+  includeNamed?: boolean;
+  includePinned?: boolean;
+}
+
+/** What the daemon does unasked. Null clears a field, and a fork inherits those left out. */
+export interface Policy {
+  retention?: RetentionOptions | null;
+  /** Skips when only idle noise has changed. */
+  snapshotEverySeconds?: number | null;
+  /** Stops it after this long with no call, no command and little CPU use. */
+  idleStopSeconds?: number | null;
+}
+
+export interface ForkOptions extends Policy {
   name?: string;
   gitBranch?: string;
   prNumber?: number;
@@ -94,13 +113,18 @@ export class Sandbox {
   }
 
   /** Deletes the sandbox and its snapshots. Its forks go on. */
-  async delete(): Promise<void> {
-    await this.#update("DELETE", "");
+  async delete({ force }: DeleteOptions = {}): Promise<void> {
+    this.#record = await this.client.request("DELETE", this.#path, undefined, { force });
   }
 
   /** Changes the fields given. `env` replaces all the session's variables. */
   setSession(session: Session): Promise<this> {
     return this.#update("PATCH", "", session);
+  }
+
+  /** Changes the fields given. */
+  setPolicy(policy: Policy): Promise<this> {
+    return this.#update("PATCH", "", policy);
   }
 
   async waitUntilRunning({
@@ -113,7 +137,7 @@ export class Sandbox {
       if (NOT_COMING_UP.includes(this.status)) throw new CairnError(409, "invalid_state", state);
       const left = deadline - performance.now();
       if (left <= 0) throw new TimeoutError(`${state} after ${timeoutMs} ms`);
-      await sleep(Math.min(intervalMs, left));
+      await sleep(Math.min(intervalMs, left), this.client.transport.options.signal);
     }
     return this;
   }
@@ -143,13 +167,18 @@ export class Sandbox {
   }
 
   /** Saves the disk, the RAM and the session. */
-  snapshot(name?: string): Promise<Snapshot> {
-    return this.client.snapshots.create(this.id, name);
+  snapshot(name?: string, tags: SnapshotTags = {}): Promise<Snapshot> {
+    return this.client.snapshots.create(this.id, name, tags);
   }
 
   /** Newest first. */
-  snapshots(): Promise<Snapshot[]> {
-    return this.client.snapshots.list(this.id);
+  snapshots(filter: SnapshotFilter = {}): Promise<Snapshot[]> {
+    return this.client.snapshots.list(this.id, filter);
+  }
+
+  /** Its snapshots by descent: the roots, oldest first. */
+  async history(): Promise<SnapshotNode[]> {
+    return snapshotTree(await this.snapshots());
   }
 
   /** Rolls back to one of this sandbox's own snapshots, given as a record or an id. */

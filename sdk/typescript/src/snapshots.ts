@@ -1,8 +1,29 @@
 import { type ExportOptions, exportQuery } from "./archives.js";
+import { type Diff, type DiffOptions, diff } from "./diff.js";
+import { fieldsOf, pairsOf } from "./fields.js";
+import { SnapshotFiles } from "./files.js";
 import type { SandboxInfo, Snapshot } from "./records.js";
 import type { Transport } from "./transport.js";
 
 const ROUTE = "/v1/snapshots";
+
+export interface SnapshotTags {
+  labels?: Record<string, string> | null;
+  /** It does not expire, and deleting it or its sandbox needs `force`. */
+  pinned?: boolean;
+  /** It is deleted then. */
+  expiresAt?: Date | string | null;
+}
+
+export interface SnapshotFilter {
+  /** Only those that have all of these. */
+  labels?: Record<string, string>;
+}
+
+export interface DeleteOptions {
+  /** Goes ahead in spite of a pin. */
+  force?: boolean;
+}
 
 function pathOf(snapshotId: string): string {
   return `${ROUTE}/${encodeURIComponent(snapshotId)}`;
@@ -18,8 +39,8 @@ export class Snapshots {
   }
 
   /** Newest first: all of them, or one sandbox's. */
-  async list(sandboxId?: string): Promise<Snapshot[]> {
-    const query = { sandbox: sandboxId };
+  async list(sandboxId?: string, { labels }: SnapshotFilter = {}): Promise<Snapshot[]> {
+    const query = { sandbox: sandboxId, label: pairsOf(labels) };
     return (await this.#transport.json<{ snapshots: Snapshot[] }>("GET", ROUTE, { query }))
       .snapshots;
   }
@@ -28,8 +49,22 @@ export class Snapshots {
     return this.#transport.json("GET", pathOf(snapshotId));
   }
 
-  create(sandboxId: string, name?: string): Promise<Snapshot> {
-    return this.#transport.json("POST", ROUTE, { json: { sandbox_id: sandboxId, name } });
+  create(sandboxId: string, name?: string, tags: SnapshotTags = {}): Promise<Snapshot> {
+    return this.#transport.json("POST", ROUTE, { json: fieldsOf({ ...tags, sandboxId, name }) });
+  }
+
+  /** Replaces each field that is given. Null clears the labels or the expiry. */
+  update(snapshotId: string, tags: SnapshotTags): Promise<Snapshot> {
+    return this.#transport.json("PATCH", pathOf(snapshotId), { json: fieldsOf(tags) });
+  }
+
+  /** What has changed since the snapshot, or from it to another. */
+  diff(snapshotId: string, options: DiffOptions = {}): Promise<Diff> {
+    return diff(this.#transport, pathOf(snapshotId), options);
+  }
+
+  files(snapshotId: string): SnapshotFiles {
+    return new SnapshotFiles(this.#transport, pathOf(snapshotId));
   }
 
   /** Rolls back the sandbox that owns the snapshot, whichever it is. */
@@ -50,7 +85,7 @@ export class Snapshots {
     return this.#transport.stream(`${pathOf(snapshotId)}/archive`, exportQuery(options));
   }
 
-  delete(snapshotId: string): Promise<void> {
-    return this.#transport.json("DELETE", pathOf(snapshotId));
+  delete(snapshotId: string, { force }: DeleteOptions = {}): Promise<void> {
+    return this.#transport.json("DELETE", pathOf(snapshotId), { query: { force } });
   }
 }

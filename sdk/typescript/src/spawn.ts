@@ -1,10 +1,10 @@
 import { type Data, checkData, chunksOf, toBytes, toText } from "./bytes.js";
 import { CairnError, TimeoutError, dropped } from "./errors.js";
-import { type Environment, environmentList } from "./fields.js";
+import { type Environment, pairsOf } from "./fields.js";
 import { Backlog, type OutputChunk, Transcript } from "./output.js";
 import type { Socket } from "./platform/types.js";
 import type { ExecResult, Exit } from "./records.js";
-import { Watchdog } from "./timing.js";
+import { Watchdog, follow } from "./timing.js";
 import type { Transport } from "./transport.js";
 
 const DEFAULT_MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
@@ -61,7 +61,8 @@ export class CommandHandle implements AsyncIterable<OutputChunk> {
     const query = { ...(command !== undefined && programOf(command)), cwd, tty, rows, cols };
     if (stdin !== undefined) checkData(stdin);
     this.#life = new Watchdog(options.timeoutMs ?? Infinity, "the command");
-    this.#socket = transport.attach(sandboxPath, query, environmentList(env), this.#life.signal);
+    follow(this.#life, transport.options.signal);
+    this.#socket = transport.attach(sandboxPath, query, pairsOf(env), this.#life.signal);
     this.#result = optional(this.#run(options, transport.baseUrl));
 
     if (options.onStdout ?? options.onStderr) this.#backlog.allowOverflow();

@@ -3,8 +3,25 @@ import { TimeoutError } from "./errors.js";
 /** setTimeout takes anything longer for 1 ms. */
 const MAX_DELAY_MS = 2 ** 31 - 1;
 
-export function sleep(ms: number): Promise<void> {
-  return new Promise((resolve) => setTimeout(resolve, ms));
+/** Aborts `controller` when `signal` fires. Gives a function that parts the two. */
+export function follow(controller: AbortController, signal: AbortSignal | undefined): () => void {
+  const abort = () => controller.abort(signal?.reason);
+  const part = () => signal?.removeEventListener("abort", abort);
+  signal?.addEventListener("abort", abort);
+  if (signal?.aborted) abort();
+  if (controller.signal.aborted) part();
+  else controller.signal.addEventListener("abort", part);
+  return part;
+}
+
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  signal?.throwIfAborted();
+  const alarm = new AbortController();
+  const timer = setTimeout(() => alarm.abort(), ms);
+  follow(alarm, signal);
+  await new Promise((resolve) => alarm.signal.addEventListener("abort", resolve));
+  clearTimeout(timer);
+  signal?.throwIfAborted();
 }
 
 /** Lets other tasks run. A timer would take a second in a tab that is hidden. */

@@ -4,7 +4,7 @@ import { type Chunks, type Data, chunksOf, gather, isWhole, streamOf, toText } f
 import { CairnError, dropped, refusal, unreachable, wasDropped } from "./errors.js";
 import { type Fetch, sendBy } from "./platform/fetch.js";
 import type { HttpReply, Send, Socket } from "./platform/types.js";
-import { Watchdog, sleep } from "./timing.js";
+import { Watchdog, follow, sleep } from "./timing.js";
 
 const DEFAULT_URL = "http://127.0.0.1:7420";
 const DEFAULT_TIMEOUT_MS = 30 * 60_000;
@@ -21,6 +21,8 @@ export interface CairnOptions {
   timeoutMs?: number;
   /** Carries the HTTP calls in place of the built-in client. */
   fetch?: Fetch;
+  /** When it fires, every call rejects with its reason. Work that the daemon has begun may go on. */
+  signal?: AbortSignal;
 }
 
 export type Query = Record<string, string | number | boolean | readonly string[] | undefined>;
@@ -31,6 +33,11 @@ export interface CallOptions {
   data?: Data;
   /** How long the daemon was asked to work, which the time-out is added to. */
   workMs?: number;
+  headers?: Record<string, string>;
+  /** In place of the client's. */
+  timeoutMs?: number;
+  /** In place of the client's. */
+  signal?: AbortSignal;
 }
 
 type Consume<T> = (body: Chunks, watchdog: Watchdog, status: number) => T | Promise<T>;
@@ -38,8 +45,8 @@ type Consume<T> = (body: Chunks, watchdog: Watchdog, status: number) => T | Prom
 /** Makes the calls of one client: its key, time-out and retries, with streams both ways. */
 export class Transport {
   readonly baseUrl: string;
+  readonly #options: CairnOptions;
   readonly #authorization: string;
-  readonly #timeoutMs: number;
   readonly #send: Send;
 
   constructor(options: CairnOptions) {
@@ -54,8 +61,13 @@ export class Transport {
     }
     this.baseUrl = url.replace(/\/$/, "");
     this.#authorization = `Bearer ${key}`;
-    this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#options = { ...options, apiKey: key, baseUrl: url };
     this.#send = options.fetch ? sendBy(options.fetch) : platform.send;
+  }
+
+  /** A getter, so that printing a client does not show its key. */
+  get options(): CairnOptions {
+    return this.#options;
   }
 
   json<T>(method: string, path: string, options: CallOptions = {}): Promise<T> {
@@ -80,6 +92,11 @@ export class Transport {
     );
   }
 
+  /** As `stream`, for a reader that ends the call by its signal. */
+  chunks(path: string, options: CallOptions): Promise<Chunks> {
+    return this.#call("GET", path, options, (body) => body);
+  }
+
   /** Never retried, since the command may have started. */
   async attach(
     sandboxPath: string,
@@ -94,7 +111,7 @@ export class Transport {
         .ticket;
 
     const watchdog = this.#watchdog();
-    signal.addEventListener("abort", () => watchdog.abort(signal.reason));
+    follow(watchdog, signal);
     watchdog.arm();
     try {
       const headers = { Authorization: this.#authorization };
@@ -113,10 +130,13 @@ export class Transport {
     options: CallOptions,
     consume: Consume<T>,
   ): Promise<T> {
-    const { query, json, workMs } = options;
+    const { query, json, signal: cancel = this.#options.signal } = options;
     const url = this.#url(path, query);
     const data = json === undefined ? options.data : JSON.stringify(json);
-    const headers: Record<string, string> = { Authorization: this.#authorization };
+    const headers: Record<string, string> = {
+      ...options.headers,
+      Authorization: this.#authorization,
+    };
     if (method !== "GET") headers["Idempotency-Key"] = randomKey();
     if (data !== undefined) {
       headers["Content-Type"] =
@@ -127,14 +147,16 @@ export class Transport {
     const delays = repeatable ? [...RETRY_DELAYS_MS] : [];
     let firstDrop: CairnError | undefined;
     for (;;) {
-      const watchdog = this.#watchdog(workMs);
+      const watchdog = this.#watchdog(options);
       const { signal } = watchdog;
+      const part = follow(watchdog, cancel);
       let reply: HttpReply | undefined;
       watchdog.arm();
       try {
+        signal.throwIfAborted();
         const body = repeatable ? data : outgoing(data, watchdog);
         reply = await this.#send({ method, url, headers, body, signal });
-        const chunks = this.#incoming(reply.body, watchdog);
+        const chunks = this.#incoming(reply.body, watchdog, part);
         if (reply.status >= 300) throw refusal(reply.status, toText(await gather(chunks)));
         return await consume(chunks, watchdog, reply.status);
       } catch (thrown) {
@@ -151,7 +173,7 @@ export class Transport {
         if (!passing || !delay || asked > MAX_RETRY_AFTER_MS) {
           throw lost ? (firstDrop ?? error) : error;
         }
-        await sleep(Math.max(asked, delay * (0.5 + Math.random())));
+        await sleep(Math.max(asked, delay * (0.5 + Math.random())), cancel);
       } finally {
         watchdog.disarm();
       }
@@ -159,7 +181,7 @@ export class Transport {
   }
 
   /** Time that the reader spends on a chunk is not the daemon's silence. */
-  async *#incoming(body: Chunks, watchdog: Watchdog): Chunks {
+  async *#incoming(body: Chunks, watchdog: Watchdog, onEnd: () => void): Chunks {
     try {
       watchdog.arm();
       for await (const chunk of body) {
@@ -172,6 +194,7 @@ export class Transport {
       throw dropped("network_error", this.baseUrl, { cause });
     } finally {
       watchdog.disarm();
+      onEnd();
     }
   }
 
@@ -182,8 +205,8 @@ export class Transport {
       : unreachable(code, this.baseUrl, cause);
   }
 
-  #watchdog(workMs = 0): Watchdog {
-    return new Watchdog(this.#timeoutMs + workMs, `Cairn at ${this.baseUrl}`);
+  #watchdog({ timeoutMs = this.#options.timeoutMs, workMs = 0 }: CallOptions = {}): Watchdog {
+    return new Watchdog((timeoutMs ?? DEFAULT_TIMEOUT_MS) + workMs, `Cairn at ${this.baseUrl}`);
   }
 
   #url(path: string, query: Query = {}): URL {
