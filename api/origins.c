@@ -24,8 +24,10 @@ bool origin_check(const Call *call, GError **error)
 void origin_add_headers(const Call *call)
 {
     const char *origin = call_header(call, MHD_HTTP_HEADER_ORIGIN);
-    if (origin && is_listed(call, origin))
-        MHD_add_response_header(call->response, "Access-Control-Allow-Origin", origin);
+    if (!origin || !is_listed(call, origin))
+        return;
+    MHD_add_response_header(call->response, "Access-Control-Allow-Origin", origin);
+    MHD_add_response_header(call->response, "Access-Control-Expose-Headers", "Retry-After");
 }
 
 bool handle_preflight(Call *call, GError **error)
@@ -37,7 +39,7 @@ bool handle_preflight(Call *call, GError **error)
     MHD_add_response_header(call->response, "Access-Control-Allow-Methods",
                             "GET, POST, PUT, PATCH, DELETE");
     MHD_add_response_header(call->response, "Access-Control-Allow-Headers",
-                            "Authorization, Content-Type, Idempotency-Key");
+                            "Authorization, Content-Type, Idempotency-Key, Last-Event-ID");
     MHD_add_response_header(call->response, "Access-Control-Max-Age", "600");
     return true;
 }

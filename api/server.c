@@ -5,7 +5,7 @@
 #include "api/listener.h"
 #include "daemon/util/io.h"
 
-#include <gnutls/gnutls.h>
+#include <gnutls/x509.h>
 
 #define CONNECTION_MEMORY (256 * KIB)
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
@@ -23,20 +23,43 @@ static gnutls_datum_t datum_of(char *text)
     return (gnutls_datum_t){ (unsigned char *)text, (unsigned)strlen(text) };
 }
 
-/* libmicrohttpd would not say what is wrong. */
+typedef struct {
+    unsigned char bytes[32];
+    size_t size;
+} KeyId;
+
+static bool identify_certified_key(char *pem, KeyId *id, GError **error)
+{
+    gnutls_x509_crt_t certificate;
+    gnutls_datum_t text = datum_of(pem);
+    gnutls_x509_crt_init(&certificate);
+    bool read = gnutls_x509_crt_import(certificate, &text, GNUTLS_X509_FMT_PEM) == 0 &&
+                gnutls_x509_crt_get_key_id(certificate, 0, id->bytes, &id->size) == 0;
+    gnutls_x509_crt_deinit(certificate);
+    return read || fail(error, ERROR_INVALID_REQUEST, "tls-certificate holds no PEM certificate");
+}
+
+static bool identify_key(char *pem, KeyId *id, GError **error)
+{
+    gnutls_x509_privkey_t key;
+    gnutls_datum_t text = datum_of(pem);
+    gnutls_x509_privkey_init(&key);
+    bool read = gnutls_x509_privkey_import2(key, &text, GNUTLS_X509_FMT_PEM, NULL, 0) == 0 &&
+                gnutls_x509_privkey_get_key_id(key, 0, id->bytes, &id->size) == 0;
+    gnutls_x509_privkey_deinit(key);
+    return read ||
+           fail(error, ERROR_INVALID_REQUEST, "tls-key holds no PEM key, or one with a passphrase");
+}
+
+/* libmicrohttpd would not say what is wrong, and takes an Ed25519 key for any such certificate. */
 static bool check_credentials(const Server *server, GError **error)
 {
-    gnutls_certificate_credentials_t credentials;
-    gnutls_datum_t certificate = datum_of(server->certificate);
-    gnutls_datum_t key = datum_of(server->key);
-    gnutls_certificate_allocate_credentials(&credentials);
-    int status =
-        gnutls_certificate_set_x509_key_mem(credentials, &certificate, &key, GNUTLS_X509_FMT_PEM);
-    gnutls_certificate_free_credentials(credentials);
-    return status >= 0 || fail(error, ERROR_INVALID_REQUEST,
-                               "tls-certificate and tls-key must be a PEM chain and its key, with "
-                               "no passphrase: %s",
-                               gnutls_strerror(status));
+    KeyId certified = { .size = sizeof certified.bytes };
+    KeyId held = certified;
+    return identify_certified_key(server->certificate, &certified, error) &&
+           identify_key(server->key, &held, error) &&
+           (memcmp(&certified, &held, sizeof held) == 0 ||
+            fail(error, ERROR_INVALID_REQUEST, "tls-key and the first certificate do not match"));
 }
 
 bool server_open(Server *server, const char *address, const char *certificate_path,

@@ -1,3 +1,4 @@
 subdir('unit')
 subdir('guest')
 
+executable('routes', 'routes.c', dependencies: daemon)

@@ -117,12 +117,15 @@ bool snapshot_on_schedule(Lease *lease, GError **error)
     g_auto(Plan) plan = { .row = { NULL, ORIGIN_SCHEDULED, &(Tags){ 0 } } };
     CaptureCost cost;
     GError *failure = NULL;
+    gint64 start = g_get_monotonic_time();
     g_autoptr(Checkpoint) captured =
         find_room(lease, &plan, &failure)
             ? vm_capture(lease_vm(lease), CAPTURE_AND_GO_ON, &cost, &failure)
             : NULL;
-    if (captured && differs_only_by_noise(lease, captured))
+    if (captured && differs_only_by_noise(lease, captured)) {
+        metrics_count("schedule.skip", "ok", g_get_monotonic_time() - start);
         return lease_rebase(lease, captured, error);
+    }
 
     Deed *deed = lease_begin_deed(lease, "snapshot.create", lease->sandbox->id);
     g_autoptr(Snapshot) snapshot =

@@ -28,7 +28,8 @@ typedef struct {
     const char *name;
     bool (*perform)(Service *service, GError **error);
 
-    /* It rests for `rest` times as long as it ran, within these bounds; longest after a failure. */
+    /* It rests for `rest` times as long as it ran, within these bounds. Each failure in a row
+     * doubles the shortest. */
     GTimeSpan shortest;
     GTimeSpan longest;
     int rest;
@@ -52,6 +53,7 @@ static gpointer serve(gpointer data)
 {
     g_autofree Post *post = data;
     const Duty *duty = post->duty;
+    GTimeSpan shortest = duty->shortest;
     for (GTimeSpan rest = 0; service_rest(post->service, rest);) {
         g_autoptr(GError) error = NULL;
         gint64 start = g_get_monotonic_time();
@@ -59,8 +61,8 @@ static gpointer serve(gpointer data)
         if (!error_is(error, ERROR_NO_CAPACITY))
             error_log(&error, duty->name);
 
-        GTimeSpan earned = done ? duty->rest * (g_get_monotonic_time() - start) : G_MAXINT64;
-        rest = CLAMP(earned, duty->shortest, duty->longest);
+        shortest = done ? duty->shortest : MIN(2 * shortest, duty->longest);
+        rest = CLAMP(duty->rest * (g_get_monotonic_time() - start), shortest, duty->longest);
     }
     return NULL;
 }

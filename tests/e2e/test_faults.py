@@ -24,6 +24,8 @@ from e2e.machines import (
 )
 from harness import ApiError, Box, Daemon, wait_for
 
+ACTIONS = ["eio", "enospc", "kill"]
+
 
 class Sweep:
     """Each operation is a method that gets ready for one try, makes it, and checks the outcome."""
@@ -43,6 +45,7 @@ class Sweep:
             return True
         except ApiError as error:
             assert "fault at" in error.message
+            assert error.code == ("storage_full" if self.action == "enospc" else "internal")
             return False
         except httpx.TransportError:
             assert self.daemon.process.wait(timeout=60) == -9
@@ -88,7 +91,45 @@ class Sweep:
             assert contents(child) == self.holds
             child.delete()
 
-    def run(self, name, action):
+    def forget(self):
+        snapshot = self.box.snapshot()
+        succeeded = self.attempt(self.daemon.api.delete_snapshot, snapshot)
+        assert (snapshot in self.box.snapshots()) == (not succeeded)
+        if not succeeded:
+            self.snapshots[snapshot["id"]] = self.holds
+
+    def delete(self):
+        child = self.box.fork()
+        if not self.attempt(child.delete):
+            assert contents(child) == self.holds
+            child.delete()
+
+    def collect(self):
+        """Leaves a pack that is partly dead and one that is wholly so, and awaits the sweep."""
+        half_dead = self.box.snapshot()
+        self.holds = change(self.box, self.step, 1)
+        kept = self.box.snapshot()
+        self.snapshots[kept["id"]] = self.holds
+        before = self.daemon.packs()
+        dead = self.box.snapshot()
+        (doomed,) = self.daemon.packs() - before
+        self.box.restore(kept)
+        self.daemon.api.delete_snapshot(half_dead)
+
+        def collected():
+            self.daemon.api.call("GET", "/v1/status")
+            return doomed not in self.daemon.packs()
+
+        def delete_and_await():
+            self.daemon.api.delete_snapshot(dead)
+            wait_for(collected, "the collection")
+
+        self.attempt(delete_and_await)
+        if dead in self.box.snapshots():
+            self.daemon.api.delete_snapshot(dead)
+        wait_for(collected, "the next collection")
+
+    def run(self, name, action, points=4):
         self.action, self.step, self.met_fault = action, 0, True
         while self.met_fault:
             self.step += 1
@@ -100,7 +141,7 @@ class Sweep:
             assert_nothing_strays(self.daemon)
             if name != "start" or self.status() == "running":
                 assert contents(self.box) == self.holds
-        assert self.step > 4
+        assert self.step > points
 
     def check_snapshots(self):
         """Takes one more, to show that what the failures left of the base was sound."""
@@ -114,11 +155,23 @@ class Sweep:
 
 @pytest.mark.parametrize("operation", ["snapshot", "restore", "stop", "start", "fork"])
 def test_a_fault_at_any_step_loses_and_leaks_nothing(start_daemon, operation):
-    daemon = start_daemon()
+    daemon = start_daemon(snapshot_limit=100)
     packs = daemon.packs()
     sweep = Sweep(daemon)
-    sweep.run(operation, "eio")
-    sweep.run(operation, "kill")
+    for action in ACTIONS:
+        sweep.run(operation, action)
+    sweep.check_snapshots()
+    assert_store_empties(daemon, packs)
+
+
+def test_a_fault_at_any_step_of_deleting_or_collecting_loses_and_leaks_nothing(start_daemon):
+    daemon = start_daemon(snapshot_limit=100)
+    packs = daemon.packs()
+    sweep = Sweep(daemon)
+    for action in ACTIONS:
+        sweep.run("forget", action, points=1)
+        sweep.run("delete", action, points=1)
+        sweep.run("collect", f"{action} collect", points=3)
     sweep.check_snapshots()
     assert_store_empties(daemon, packs)
 
@@ -225,31 +278,6 @@ def test_a_snapshot_that_this_host_cannot_load_is_refused(start_daemon):
     assert "cold" in refusal(box.start).message
     box.start(cold=True)
     assert box.sh(f"load check {DISK}") == on_disk
-
-
-def test_a_snapshot_that_has_rotted_is_refused(start_daemon):
-    daemon = start_daemon()
-    box = daemon.api.create()
-    holds = fill(box)
-    sound = box.snapshot()
-    packs = daemon.packs()
-    box.sh("yes 'only in the second' | head -c 1M >/dev/shm/marked")
-    rotten = box.snapshot()
-    box.restore(sound)
-
-    daemon.stop()
-    for name in daemon.packs() - packs:
-        path = daemon.state / "store/packs" / name
-        with path.open("r+b") as pack:
-            pack.write(path.read_bytes().replace(b"only in the second", b"only in the sec0nd"))
-    daemon.start()
-    processes = daemon.vm_processes()
-
-    assert refusal(box.restore, rotten).status == 500
-    assert refusal(daemon.api.create, snapshot_id=rotten["id"]).status == 500
-    assert contents(box) == holds
-    assert daemon.vm_processes() == processes
-    assert_nothing_strays(daemon)
 
 
 @pytest.fixture

@@ -1,8 +1,11 @@
 """The daemon, QEMU, the disk server or the whole host goes away."""
 
 import contextlib
+import os
 import shutil
+import signal
 import sqlite3
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -141,3 +144,44 @@ def test_a_guest_reboots_and_powers_off(box):
 
     refusal(box.sh, "poweroff; exec sleep infinity")
     assert await_status(box, "error") == "the guest powered off"
+
+
+def test_a_shutdown_of_the_host_keeps_ram_and_the_next_start_resumes(start_daemon):
+    daemon = start_daemon()
+    box = daemon.api.create()
+    holds = fill(box)
+    fork, stopped = box.forks(2)
+    stopped.stop()
+
+    daemon.process.send_signal(signal.SIGUSR1)
+    assert daemon.process.wait(timeout=180) == 0
+    assert not daemon.vm_processes()
+    daemon.start()
+    assert contents(box) == contents(fork) == holds
+    assert stopped.record()["status"] == "stopped"
+
+    daemon.process.send_signal(signal.SIGUSR1)
+    daemon.process.wait(timeout=180)
+    daemon.start(cpu_model="Nehalem")
+    assert "not resumed" in await_status(box, "stopped")
+    await_status(fork, "stopped")
+    daemon.restart(cpu_model=None)
+    assert box.record()["status"] == "stopped"
+    box.start()
+    assert contents(box) == holds
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a file immutable")
+def test_a_disk_that_keeps_failing_is_an_error_and_keeps_what_was_flushed(start_daemon):
+    daemon = start_daemon()
+    box = daemon.api.create()
+    box.sh("echo flushed >note; sync")
+    pages = list(daemon.state.glob("layers/*.pages"))
+    subprocess.run(["chattr", "+i", *pages], check=True)
+    try:
+        refusal(box.sh, "echo never >other; sync")
+        assert "keeps failing" in await_status(box, "error")
+    finally:
+        subprocess.run(["chattr", "-i", *pages], check=True)
+    box.start()
+    assert box.sh("cat note") == "flushed"

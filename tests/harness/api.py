@@ -60,15 +60,22 @@ class Api:
         body = fields if "snapshot_id" in fields else {**SMALL, **fields}
         return Box(self, self.call("POST", "/v1/sandboxes", body)["id"])
 
+    def with_new_key(self, **fields):
+        """A client with a key of its own, whose record is its `key_record`."""
+        record = self.call("POST", "/v1/keys", fields)
+        client = Api(self.url, record["key"], self.checked)
+        client.key_record = record
+        return client
+
     def sandboxes(self):
         return self.call("GET", "/v1/sandboxes")["sandboxes"]
 
-    def delete_snapshot(self, snapshot):
-        self.call("DELETE", f"/v1/snapshots/{snapshot['id']}")
+    def delete_snapshot(self, snapshot, **query):
+        self.call("DELETE", f"/v1/snapshots/{snapshot['id']}", params=query)
 
     def delete_sandboxes(self):
         for record in self.sandboxes():
-            Box(self, record["id"]).delete()
+            Box(self, record["id"]).delete(force=True)
 
 
 class Box:
@@ -124,5 +131,8 @@ class Box:
     def start(self, **fields):
         return self.api.call("POST", f"{self.path}/start", fields)
 
-    def delete(self):
-        return self.api.call("DELETE", self.path)
+    def update(self, **fields):
+        return self.api.call("PATCH", self.path, fields)
+
+    def delete(self, **query):
+        return self.api.call("DELETE", self.path, params=query)

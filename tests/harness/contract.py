@@ -32,6 +32,10 @@ def _validate(value, schema):
     jsonschema.Draft202012Validator(schema).validate(value)
 
 
+def check_schema(value, name):
+    _validate(value, {"$ref": f"#/components/schemas/{name}"})
+
+
 def _check_error(response):
     error = {"$ref": "#/components/schemas/Error"}
     codes = _resolve(error)["properties"]["error"]["properties"]["code"]["x-statuses"]

@@ -94,7 +94,10 @@ class Daemon:
         return self.start(**settings)
 
     def arm_fault(self, count, action):
-        """Acts (kill, eio or enospc) at the count-th fault point from now."""
+        """Acts (kill, eio or enospc) at the count-th fault point from now.
+
+        With " collect" behind the action, only the points of collection count.
+        """
         self.fault_file.write_text(f"{count} {action}")
 
     def disarm_fault(self):

@@ -23,6 +23,7 @@ foreach name : [
   'map',
   'reference',
   'scratch',
+  'scrub',
   'store',
   'tracker',
   'volume',
