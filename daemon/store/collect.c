@@ -92,13 +92,12 @@ static bool sweep(Store *store, PackId id, SlotSet *live, GError **error)
     }
 
     auto_fd int fd = file_open(path, O_WRONLY, error);
-    if (fd < 0)
+    if (fd < 0 || !fault_point("collect.thinning", error))
         return false;
     FOR_EACH_RUN (first, end, bitmap, pack->slots, false)
         if (!punch_slots(fd, pack->slots, first, end) && errno != EOPNOTSUPP)
             return fail_errno(error, "cannot free space in %s", path);
-    if (!fault_point("collect.punched", error))
-        return false;
+
     g_hash_table_insert(store->swept, GUINT_TO_POINTER(id), GSIZE_TO_POINTER(count));
     return true;
 }

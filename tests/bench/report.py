@@ -76,6 +76,13 @@ class Report:
 
         self._target(label, ours, baseline, f"at most {factor}x", judge)
 
+    def as_fast(self, label, ours, baseline, factor):
+        def judge(series):
+            ratio = baseline.median / series.median
+            return figure(ratio, "x as fast"), ratio >= factor
+
+        self._target(label, ours, baseline, f"at least {factor}x", judge)
+
     def adds_at_most(self, label, ours, baseline, limit):
         def judge(series):
             added = series.median - baseline.median

@@ -104,30 +104,34 @@ class Sweep:
             assert contents(child) == self.holds
             child.delete()
 
+    def snapshot_with_pack(self):
+        before = self.daemon.packs()
+        snapshot = self.box.snapshot()
+        packs = (self.daemon.state / "store/packs" / name for name in self.daemon.packs() - before)
+        return snapshot, max(packs, key=lambda pack: pack.stat().st_size)
+
     def collect(self):
-        """Leaves a pack that is partly dead and one that is wholly so, and awaits the sweep."""
-        half_dead = self.box.snapshot()
+        """Leaves one pack partly dead and another wholly so, and awaits the sweep of both."""
         self.holds = change(self.box, self.step, 1)
+        earlier, thinned = self.snapshot_with_pack()
+        blocks = thinned.stat().st_blocks
         kept = self.box.snapshot()
         self.snapshots[kept["id"]] = self.holds
-        before = self.daemon.packs()
-        dead = self.box.snapshot()
-        (doomed,) = self.daemon.packs() - before
+        later, emptied = self.snapshot_with_pack()
         self.box.restore(kept)
-        self.daemon.api.delete_snapshot(half_dead)
 
         def collected():
-            self.daemon.api.call("GET", "/v1/status")
-            return doomed not in self.daemon.packs()
+            self.status()
+            return not emptied.exists() and thinned.stat().st_blocks < blocks
 
         def delete_and_await():
-            self.daemon.api.delete_snapshot(dead)
+            for record in self.box.snapshots():
+                if record["id"] in (earlier["id"], later["id"]):
+                    self.daemon.api.delete_snapshot(record)
             wait_for(collected, "the collection")
 
-        self.attempt(delete_and_await)
-        if dead in self.box.snapshots():
-            self.daemon.api.delete_snapshot(dead)
-        wait_for(collected, "the next collection")
+        if not self.attempt(delete_and_await):
+            delete_and_await()
 
     def run(self, name, action, points=4):
         self.action, self.step, self.met_fault = action, 0, True

@@ -21,6 +21,7 @@ static const char usage[] =
     "usage: load fill    FILE MIB SEED   make it, of incompressible pages\n"
     "       load change  FILE MIB SEED   rewrite that much, in runs of 64 KiB at random places\n"
     "       load scatter FILE MIB SEED   the same in single pages\n"
+    "       load sample  FILE MIB SEED   read that much in single pages, past the cache\n"
     "       load churn   FILE SEED       rewrite pages until killed, syncing now and then\n"
     "       load check   FILE            verify every page, and print a digest of them all\n"
     "       load clock   FILE            keep in FILE the longest stall since `stall`\n"
@@ -77,12 +78,25 @@ static void fill(File file, uint64_t pages, uint64_t seed)
 }
 
 /* The stride is a prime, so no place comes twice before all have come once. */
+static uint64_t nth_place(uint64_t n, uint64_t places, uint64_t seed)
+{
+    must(places > 0, "the file is empty");
+    return (mix(seed + 1) % places + n * 1000003) % places;
+}
+
+static void sample(File file, uint64_t pages, uint64_t seed)
+{
+    static _Alignas(PAGE_BYTES) char page[PAGE_BYTES];
+    for (uint64_t i = 0; i < pages; i++)
+        must(pread(file.fd, page, PAGE_BYTES, (off_t)nth_place(i, file.pages, seed) * PAGE_BYTES) >
+                 0,
+             "read");
+}
+
 static void change(File file, uint64_t pages, uint64_t run, uint64_t seed)
 {
-    uint64_t places = file.pages / run;
-    must(places > 0, "the file is empty");
     for (uint64_t i = 0; i < pages / run; i++)
-        write_run(file, (mix(seed + 1) % places + i * 1000003) % places * run, run, seed);
+        write_run(file, nth_place(i, file.pages / run, seed) * run, run, seed);
     must(fsync(file.fd) == 0, "fsync");
 }
 
@@ -153,6 +167,8 @@ int main(int argc, char **argv)
         change(open_file(argv[2], O_WRONLY), pages, RUN_PAGES, seed);
     } else if (pages && strcmp(action, "scatter") == 0) {
         change(open_file(argv[2], O_WRONLY), pages, 1, seed);
+    } else if (pages && strcmp(action, "sample") == 0) {
+        sample(open_file(argv[2], O_RDONLY | O_DIRECT), pages, seed);
     } else if (strcmp(action, "churn") == 0) {
         churn(open_file(argv[2], O_WRONLY), seed);
     } else if (strcmp(action, "check") == 0) {

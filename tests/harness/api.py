@@ -96,13 +96,12 @@ class Box:
         assert result["exit_code"] == 0, result
         return result["stdout"].strip()
 
+    def write(self, path, content, mode="755"):
+        query = {"path": path, "mode": mode}
+        self.api.call("PUT", f"{self.path}/files", params=query, content=content)
+
     def copy_in(self, source, path, mode="755"):
-        self.api.call(
-            "PUT",
-            f"{self.path}/files",
-            params={"path": path, "mode": mode},
-            content=Path(source).read_bytes(),
-        )
+        self.write(path, Path(source).read_bytes(), mode)
 
     def install_load(self):
         """Makes tests/guest/load.c a command in the guest."""

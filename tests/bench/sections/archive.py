@@ -35,7 +35,7 @@ def make_text(generator):
     return "".join(lines).encode()[: TEXT_MIB * MIB]
 
 
-def add_small_files(box, text, count):
+def pack_small_files(text, count):
     generator = random.Random(2)
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
@@ -44,7 +44,11 @@ def add_small_files(box, text, count):
             item.size = generator.randint(100, 4000)
             start = generator.randrange(len(text) - item.size)
             tar.addfile(item, io.BytesIO(text[start:start + item.size]))
-    box.api.call("PUT", f"{box.path}/archive", content=archive.getvalue())
+    return archive.getvalue()
+
+
+def add_small_files(box, text, count):
+    box.api.call("PUT", f"{box.path}/archive", content=pack_small_files(text, count))
 
 
 def add_large_file(box, text, size_mib):

@@ -70,9 +70,11 @@ class Guest:
     def sh(self, script):
         return self.port.sh(script)
 
+    def write(self, path, content):
+        self.port.sh(f"cat >{path}; chmod 755 {path}", content)
+
     def install_load(self):
-        program = (BUILD / "tests/guest/load").read_bytes()
-        self.port.sh("cat >/usr/local/bin/load; chmod 755 /usr/local/bin/load", program)
+        self.write("/usr/local/bin/load", (BUILD / "tests/guest/load").read_bytes())
 
     def snapshot_internal(self):
         snapshot = self.domain.snapshotCreateXML("<domainsnapshot/>")

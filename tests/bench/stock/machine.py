@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from harness import BUILD
 
-IMAGE_PACKAGES = "qemu-guest-agent"
+IMAGE_PACKAGES = "qemu-guest-agent,gcc,libc6-dev"
 
 # Memory backing is left out: stock keeps QEMU's default, which may use huge pages.
 COPIED_ELEMENTS = ["memory", "vcpu", "os", "features", "cpu", "clock"]
