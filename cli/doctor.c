@@ -135,6 +135,19 @@ static json_t *check_daemon(Patient *patient)
     return finding(FAILED, "Read cairnd's log, and restart it.", "%s is %s", url, state);
 }
 
+/* Only the daemon can try its privileges and the kernel's nftables. */
+static json_t *check_network(Patient *patient)
+{
+    if (!patient->status)
+        return finding(WARNING, "Mend the daemon first.", "not checked");
+    if (g_str_equal(record_text(patient->status, "network"), "outbound"))
+        return finding(OK, NULL, "guests have outbound access, behind a firewall");
+    return finding(WARNING,
+                   "Boot Linux 5.13 or later, with nftables, and restart cairnd with network=auto, "
+                   "as root or as the packaged service.",
+                   "guests get no network: %s", record_text(patient->status, "network_reason"));
+}
+
 static json_t *check_key(Patient *patient)
 {
     if (!patient->status)
@@ -164,6 +177,7 @@ static const struct {
     { "mount", check_mount },
     { "disk", check_disk },
     { "daemon", check_daemon },
+    { "network", check_network },
     { "key", check_key },
 };
 

@@ -104,6 +104,33 @@ static void write_devices(xmlTextWriterPtr xml, const DomainPlan *plan)
     CLOSE();
 }
 
+static void write_option(xmlTextWriterPtr xml, const char *name, const char *value)
+{
+    EMPTY("qemu:arg", "value", name);
+    EMPTY("qemu:arg", "value", value);
+}
+
+/* libvirt knows neither datagram sockets nor hubs.
+ *
+ * Without the hub, a frame that the socket had no room for would stay in the card's hands across
+ * a pause, and handing it back would write to RAM. A hub takes every frame when QEMU stops. */
+static void write_network_card(xmlTextWriterPtr xml, const DomainPlan *plan)
+{
+    g_autoptr(GString) directory = g_string_new(plan->directory);
+    g_string_replace(directory, ",", ",,", 0);
+    g_autofree char *wire =
+        g_strdup_printf("dgram,id=wire,local.type=unix,local.path=%s/" VM_NIC_SOCKET
+                        ",remote.type=unix,remote.path=%s/" VM_WIRE_SOCKET,
+                        directory->str, directory->str);
+
+    write_option(xml, "-netdev", wire);
+    write_option(xml, "-netdev", "hubport,id=outer,hubid=0,netdev=wire");
+    write_option(xml, "-netdev", "hubport,id=inner,hubid=0");
+    write_option(xml, "-device",
+                 "virtio-net-pci,netdev=inner,addr=4,mac=52:54:00:ca:12:02,romfile=,"
+                 "guest_announce=off");
+}
+
 static void write_qemu_options(xmlTextWriterPtr xml, const DomainPlan *plan)
 {
     g_autofree char *socket = g_build_filename(plan->directory, VM_RAM_SOCKET, NULL);
@@ -111,10 +138,10 @@ static void write_qemu_options(xmlTextWriterPtr xml, const DomainPlan *plan)
 
     OPEN("qemu:commandline");
     /* Saved device state has neither of these sections, so a load must not expect them. */
-    EMPTY("qemu:arg", "value", "-global");
-    EMPTY("qemu:arg", "value", "migration.send-configuration=off");
-    EMPTY("qemu:arg", "value", "-machine");
-    EMPTY("qemu:arg", "value", "suppress-vmdesc=on");
+    write_option(xml, "-global", "migration.send-configuration=off");
+    write_option(xml, "-machine", "suppress-vmdesc=on");
+    if (plan->machine->size.nics)
+        write_network_card(xml, plan);
     EMPTY("qemu:env", "name", "LD_PRELOAD", "value", plan->ram_helper);
     EMPTY("qemu:env", "name", RAM_ENV_SOCKET, "value", socket);
     EMPTY("qemu:env", "name", RAM_ENV_BYTES, "value", bytes);

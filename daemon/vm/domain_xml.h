@@ -9,6 +9,8 @@
 #define VM_RAM_SOCKET "ram"
 #define VM_NBD_SOCKET "nbd"
 #define VM_DISK_SOCKET "disk"
+#define VM_NIC_SOCKET "nic"
+#define VM_WIRE_SOCKET "wire"
 #define VM_SAVED_DEVICES "saved"
 #define VM_DEVICES_TO_LOAD "load.qcow2"
 

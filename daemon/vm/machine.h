@@ -9,6 +9,7 @@ typedef struct {
     int vcpus;
     int ram_mb;
     int disk_gb;
+    int nics; /* network cards: 0 or 1 */
 } MachineSize;
 
 /* Unused bytes are zero, so that two can be compared whole. */

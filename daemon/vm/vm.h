@@ -68,6 +68,14 @@ bool vm_rewind(Vm *vm, Checkpoint *target, GError **error);
 void vm_commit_capture(Vm *vm, Checkpoint *captured);
 void vm_commit_rewind(Vm *vm, Checkpoint *target);
 
+/* Say this before the VM runs. One that has no card, or whose host cannot keep it safe, gets no
+ * network even so. */
+void vm_want_network(Vm *vm, bool wanted);
+
+/* Running does this too. It mends what vm_network_is_stale, which any thread may call, finds. */
+bool vm_connect_network(Vm *vm, GError **error);
+bool vm_network_is_stale(const Vm *vm);
+
 typedef enum {
     VM_NEW,
     VM_REUSED,

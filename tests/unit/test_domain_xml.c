@@ -39,6 +39,31 @@ static void a_kvm_machine_with_a_user_of_its_own(void)
     assert_xml(&plan, "kvm.xml");
 }
 
+static void a_machine_with_a_network_card(void)
+{
+    Machine machine = emulated;
+    machine.size.nics = 1;
+    DomainPlan plan = plan_for(&machine);
+    plan.directory = "/run/a,b";
+    assert_xml(&plan, "networked.xml");
+}
+
+static void the_version_of_a_description_says_whether_there_is_a_card(void)
+{
+    for (int version = 1; version <= 3; version++) {
+        g_autofree char *text = g_strdup_printf("version=%d&vcpus=1&ram_mb=256&disk_gb=2&type=pc"
+                                                "&accelerator=tcg&cpu=qemu64&boot=b&responsive=1",
+                                                version);
+        Machine machine;
+        g_assert_cmpint(machine_parse(text, &machine, NULL, NULL), ==, version < 3);
+        if (version == 3)
+            return;
+        g_autofree char *again = machine_describe(&machine, true);
+        g_assert_cmpint(machine.size.nics, ==, version == 2);
+        g_assert_cmpstr(again, ==, text);
+    }
+}
+
 static void markup_in_a_path_stays_text(void)
 {
     DomainPlan plan = plan_for(&emulated);
@@ -49,4 +74,6 @@ static void markup_in_a_path_stays_text(void)
 }
 
 RUN_TESTS(TEST(an_emulated_machine_without_root), TEST(a_kvm_machine_with_a_user_of_its_own),
+          TEST(a_machine_with_a_network_card),
+          TEST(the_version_of_a_description_says_whether_there_is_a_card),
           TEST(markup_in_a_path_stays_text))
