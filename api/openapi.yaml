@@ -926,6 +926,11 @@ components:
         git_branch: {type: string, maxLength: 255}
         pr_number: {type: integer, minimum: 1}
         max_cost_micros: {type: "null", description: Nothing is billed}
+        network:
+          enum: [outbound, none]
+          description: |
+            By default the parent's, or outbound, as far as the host and the parent's machine
+            allow. Asking for outbound where they do not is 409.
 
     Session:
       type: object
@@ -946,7 +951,7 @@ components:
       required: [id, name, status, status_reason, vcpus, ram_mb, disk_gb, image_id, region, git_repo,
                  git_branch, pr_number, max_cost_micros, parent_sandbox_id, head_snapshot_id,
                  created_at, updated_at, deleted_at, created_by, retention, snapshot_every_seconds,
-                 idle_stop_seconds]
+                 idle_stop_seconds, network]
       $ref: "#/components/schemas/Policy"
       unevaluatedProperties: false
       properties:
@@ -963,6 +968,7 @@ components:
         git_branch: {type: string}
         pr_number: {type: [integer, "null"]}
         max_cost_micros: {type: "null"}
+        network: {enum: [outbound, none], description: Outbound holds while the host's status says so too}
         parent_sandbox_id: {anyOf: [$ref: "#/components/schemas/SandboxId", type: "null"]}
         head_snapshot_id:
           description: The snapshot last taken or restored
@@ -1222,7 +1228,8 @@ components:
 
     Status:
       type: object
-      required: [state, components, checked_at, version, accelerator, page_tracking, spares_ready]
+      required: [state, components, checked_at, version, accelerator, page_tracking, spares_ready,
+                 network, network_reason]
       additionalProperties: false
       properties:
         state: &state {enum: [operational, degraded, down]}
@@ -1241,3 +1248,5 @@ components:
         accelerator: {enum: [kvm, tcg]}
         page_tracking: {enum: [exact, pagemap]}
         spares_ready: {type: integer, minimum: 0}
+        network: {enum: [outbound, none], description: What guests can get on this host}
+        network_reason: {type: [string, "null"], description: Why that is none}

@@ -14,7 +14,7 @@
 #define ATTACH (ACCESS_SANDBOXES | ACCESS_TICKET)
 #define COMMAND "command argv cwd env timeout_ms"
 #define POLICY "retention snapshot_every_seconds idle_stop_seconds"
-#define LABELS "name git_branch pr_number max_cost_micros " POLICY
+#define LABELS "name git_branch pr_number max_cost_micros network " POLICY
 #define TAGS "labels pinned expires_at"
 
 /* clang-format off */

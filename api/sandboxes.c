@@ -17,6 +17,17 @@ static void options_clear(SandboxOptions *options)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SandboxOptions, options_clear)
 
+static bool read_network(const Call *call, NetworkWish *wish, GError **error)
+{
+    const char *name = NULL;
+    if (!body_text(call, "network", SIZE_MAX, &name, error))
+        return false;
+    *wish = g_strcmp0(name, "outbound") == 0 ? NETWORK_OUTBOUND
+            : g_strcmp0(name, "none") == 0   ? NETWORK_NONE
+                                             : NETWORK_UNSAID;
+    return !name || *wish || fail(error, ERROR_INVALID_REQUEST, "network must be outbound or none");
+}
+
 /* The route has already refused the fields that it does not take. */
 static bool read_options(const Call *call, SandboxOptions *options, GError **error)
 {
@@ -37,6 +48,7 @@ static bool read_options(const Call *call, SandboxOptions *options, GError **err
            body_text(call, "image", MAX_NAME_BYTES, &options->image, error) &&
            body_id(call, "snapshot_id", "snp_", &options->snapshot_id, error) &&
            body_policy(call, &options->policy, error) &&
+           read_network(call, &options->network, error) &&
            body_session(call, &options->session, error);
 }
 

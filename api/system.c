@@ -24,6 +24,10 @@ bool handle_status(Call *call, GError **error)
         view_time(time(NULL)), "version", CAIRN_VERSION, "accelerator", health.kvm ? "kvm" : "tcg",
         "page_tracking", health.exact_tracking ? "exact" : "pagemap", "spares_ready",
         health.spares_ready);
+
+    g_autofree char *trouble = service_network_trouble(call->service);
+    json_object_set_new(call->reply, "network", json_string(trouble ? "none" : "outbound"));
+    json_object_set_new(call->reply, "network_reason", json_pack("s?", trouble));
     return true;
 }
 

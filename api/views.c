@@ -61,6 +61,7 @@ json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller)
         "parent_sandbox_id", sandbox->parent_id, "head_snapshot_id", sandbox->head_snapshot_id,
         "created_at", sandbox->created_at, "updated_at", sandbox->updated_at, "deleted_at",
         sandbox->deleted_at, "created_by", view_creator(sandbox->member_id, sandbox->email));
+    json_object_set_new(view, "network", json_string(sandbox->networked ? "outbound" : "none"));
     view_add_policy(view, &sandbox->policy);
     view_add_session(view, &sandbox->session, caller);
     return view;

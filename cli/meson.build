@@ -32,6 +32,7 @@ executable(
   '../daemon/archive/manifest.c',
   '../daemon/config.c',
   '../daemon/helpers/ram/tracker.c',
+  '../daemon/net/allowed.c',
   '../daemon/util/error.c',
   '../daemon/util/files.c',
   '../daemon/util/io.c',

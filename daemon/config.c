@@ -1,5 +1,6 @@
 #include "daemon/config.h"
 
+#include "daemon/net/allowed.h"
 #include "daemon/util/files.h"
 
 #include <stdlib.h>
@@ -55,6 +56,8 @@ static const GOptionEntry options[] = {
     TEXT("image-packages", &config.image_packages, "LIST", "Add packages to the default image"),
     TEXT("private-registries", &config.private_registries, "LIST", "Allow pulls from these too"),
     NUMBER("image-limit-mb", &config.image_limit_mb, "The largest image that may be added"),
+    TEXT("network", &config.network, "MODE", "auto or off: whether guests get a network"),
+    TEXT("network-allow", &config.network_allow, "LIST", "Closed addresses that guests may reach"),
     NUMBER("first-uid", &config.first_uid, "Under root, the first user id for sandboxes"),
     NUMBER("uid-count", &config.uid_count, "How many such ids there are"),
     NUMBER("snapshot-limit", &config.snapshot_limit, "Snapshots for each sandbox"),
@@ -194,6 +197,8 @@ static bool settle(GError **error)
     default_to(&config.page_tracking, "auto");
     default_to(&config.image_packages, "");
     default_to(&config.private_registries, "");
+    default_to(&config.network, "auto");
+    default_to(&config.network_allow, "");
     if (!config.memory_limit_mb)
         config.memory_limit_mb =
             (int)(proc_read_bytes("/proc/meminfo", "MemTotal:") / MIB * 9 / 10);
@@ -215,7 +220,9 @@ static bool check(GError **error)
         return fail(error, ERROR_INVALID_REQUEST,
                     "give both tls-certificate and tls-key, or neither");
 
-    return matches("accelerator", config.accelerator, "^(auto|kvm|tcg)$", "auto, kvm or tcg",
+    g_autoptr(GArray) allowed = allowed_parse(config.network_allow, error);
+    return allowed && matches("network", config.network, "^(auto|off)$", "auto or off", error) &&
+           matches("accelerator", config.accelerator, "^(auto|kvm|tcg)$", "auto, kvm or tcg",
                    error) &&
            matches("page-tracking", config.page_tracking, "^(auto|exact|pagemap)$",
                    "auto, exact or pagemap", error) &&

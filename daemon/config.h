@@ -21,6 +21,8 @@ typedef struct {
     char *image_packages;
     char *private_registries;
     int image_limit_mb;
+    char *network;
+    char *network_allow;
     int first_uid;
     int uid_count;
 

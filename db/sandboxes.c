@@ -7,7 +7,7 @@
     "git_repo, git_branch, pr_number, parent_sandbox_id, created_at, updated_at, deleted_at, " \
     "status, status_reason, cwd, env, checkpoint, vm, first_layer, head_snapshot_id, " \
     "restoring_id, s.workspace_id, keep_last, max_age_seconds, include_named, include_pinned, " \
-    "snapshot_every_seconds, idle_stop_seconds, resumes " \
+    "snapshot_every_seconds, idle_stop_seconds, resumes, networked " \
     "FROM sandboxes s JOIN members m ON m.id = member_id " \
     "WHERE s.workspace_id = coalesce(?, s.workspace_id) "
 
@@ -82,6 +82,7 @@ static gpointer read_sandbox(Row *row)
     sandbox->policy.snapshot_every_seconds = row_number(row);
     sandbox->policy.idle_stop_seconds = row_number(row);
     sandbox->resumes = row_number(row);
+    sandbox->networked = row_number(row);
     return sandbox;
 }
 
@@ -127,16 +128,17 @@ bool db_sandboxes_insert(Db *db, const Caller *owner, const Sandbox *pattern, ch
                 change,
                 "INSERT INTO sandboxes (id, workspace_id, member_id, name, vcpus, ram_mb, "
                 "disk_gb, image_id, region, git_repo, git_branch, pr_number, "
-                "parent_sandbox_id, cwd, env, checkpoint, status, created_at, updated_at) "
+                "parent_sandbox_id, cwd, env, checkpoint, networked, status, created_at, "
+                "updated_at) "
                 "VALUES (?1, ?, ?, coalesce(?, 'sandbox-' || substr(?1, 5, 6)), ?, ?, ?, ?, ?, "
-                "?, ?, nullif(?, 0), ?, ?, ?, ?, 'creating', " SQL_NOW ", " SQL_NOW ")",
+                "?, ?, nullif(?, 0), ?, ?, ?, ?, ?, 'creating', " SQL_NOW ", " SQL_NOW ")",
                 PARAMS(TEXT(*ids), TEXT(owner->workspace_id), TEXT(owner->member_id),
                        TEXT(pattern->name), NUMBER(pattern->vcpus), NUMBER(pattern->ram_mb),
                        NUMBER(pattern->disk_gb), TEXT(pattern->image_id), TEXT(pattern->region),
                        TEXT(pattern->git_repo), TEXT(pattern->git_branch),
                        NUMBER(pattern->pr_number), TEXT(pattern->parent_id),
                        TEXT(pattern->session.directory), TEXT(environment),
-                       NUMBER(pattern->checkpoint)),
+                       NUMBER(pattern->checkpoint), NUMBER(pattern->networked)),
                 error))
             return false;
     return change && sql_commit(change, error);

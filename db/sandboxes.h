@@ -46,6 +46,7 @@ typedef struct {
     int vcpus;
     int ram_mb;
     int disk_gb;
+    bool networked;
     char *image_id;
     char *region;
     char *git_repo;

@@ -3,6 +3,7 @@
 #include "guest/identity.h"
 #include "guest/jobs.h"
 #include "guest/mounts.h"
+#include "guest/network.h"
 #include "guest/programs.h"
 #include "guest/workload.h"
 
@@ -53,6 +54,7 @@ static void start_conversation(const SyncMessage *sync)
         mounts_drop_fuse(); /* their servers are frozen with it */
     }
     identity_apply(sync);
+    network_apply(&sync->network);
     jobs_orphan_all();
     agent.synced = true;
     agent.ready.nonce = sync->nonce;
@@ -65,6 +67,7 @@ static void start_conversation(const SyncMessage *sync)
 static void receive(const Frame *frame)
 {
     SyncMessage sync;
+    NetworkMessage network;
     int64_t time_us;
     if (frame->type == FRAME_SYNC && frame_unpack(frame, &sync, sizeof sync)) {
         start_conversation(&sync);
@@ -76,6 +79,8 @@ static void receive(const Frame *frame)
     } else if (frame->type == FRAME_THAW && frame_unpack(frame, &time_us, sizeof time_us)) {
         identity_catch_up(time_us);
         set_frozen(false);
+    } else if (frame->type == FRAME_NETWORK && frame_unpack(frame, &network, sizeof network)) {
+        network_apply(&network);
     } else {
         jobs_receive(frame);
     }
@@ -161,6 +166,7 @@ int main(void)
         snprintf(agent.ready.boot_failure, sizeof agent.ready.boot_failure, "%s: %s", failure,
                  strerror(errno));
     identity_prepare();
+    network_prepare();
 
     /* A busy workload must not lengthen a pause. */
     sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){ 1 });

@@ -44,6 +44,8 @@ typedef enum {
     FRAME_RESIZE,   /* TerminalSize */
     FRAME_KILL,     /* kill the process group and forget the stream */
 
+    FRAME_NETWORK = 20, /* NetworkMessage, when it changes during a conversation */
+
     /* Both ways */
     FRAME_CREDIT = 32, /* uint32_t: bytes consumed */
 
@@ -56,6 +58,18 @@ typedef enum {
     FRAME_EXIT, /* ExitMessage; ends the stream */
 } FrameType;
 
+/* Every guest has the same addresses, on a link of its own. RFC 7335 keeps them off all networks.
+ */
+#define GUEST_ADDRESS "192.0.0.2"
+#define GUEST_GATEWAY "192.0.0.1"
+#define GUEST_NETMASK "255.255.255.252"
+#define GUEST_MTU 65520
+
+typedef struct {
+    uint64_t wire; /* 0 for no network; connections last only as long as this stays the same */
+    char resolv_conf[512];
+} NetworkMessage;
+
 typedef struct {
     uint64_t nonce;
     int64_t time_us;
@@ -63,6 +77,7 @@ typedef struct {
     char hostname[64];
     char machine_id[40];
     uint64_t inspects; /* the workload stays frozen for good, and commands run outside it */
+    NetworkMessage network;
 } SyncMessage;
 
 typedef struct {

@@ -32,6 +32,9 @@ Vm *bring_up_paused(Service *service, Checkpoint *target, GError **error)
 Vm *bring_up(Service *service, Checkpoint *target, const char *sandbox_id, GError **error)
 {
     g_autoptr(Vm) vm = bring_up_paused(service, target, error);
+    g_autoptr(Sandbox) sandbox = db_sandbox_get(service->db, NULL, sandbox_id, NULL);
+    if (vm && sandbox)
+        vm_want_network(vm, sandbox->networked);
     return vm && vm_run(vm, sandbox_id, error) && vm_await_guest(vm, VM_NEW, error)
                ? g_steal_pointer(&vm)
                : NULL;

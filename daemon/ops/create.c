@@ -33,13 +33,15 @@ static bool choose_size(Service *service, const Image *image, const SandboxOptio
     if (image->kind == IMAGE_TEMPLATE) {
         g_autoptr(Sandbox) source = db_sandbox_get(service->db, NULL, image->sandbox_id, error);
         if (source)
-            *size = (MachineSize){ source->vcpus, source->ram_mb, source->disk_gb };
+            *size =
+                (MachineSize){ source->vcpus, source->ram_mb, source->disk_gb, source->networked };
         return source && matches_machine(options, source, error);
     }
 
     *size = (MachineSize){ options->vcpus ? (int)options->vcpus : DEFAULT_VCPUS,
                            options->ram_mb ? (int)options->ram_mb : DEFAULT_RAM_MB,
-                           options->disk_gb ? (int)options->disk_gb : DEFAULT_DISK_GB };
+                           options->disk_gb ? (int)options->disk_gb : DEFAULT_DISK_GB,
+                           network_wants_card(service, options->network) };
     return within_host_limit("vcpus", size->vcpus, 4 * (int)g_get_num_processors(), error) &&
            within_host_limit("ram_mb", size->ram_mb, service->config->memory_limit_mb, error);
 }
@@ -61,6 +63,7 @@ static Checkpoint *from_image(Service *service, const Caller *caller, const Sand
     **pattern = (Sandbox){ .vcpus = size.vcpus,
                            .ram_mb = size.ram_mb,
                            .disk_gb = size.disk_gb,
+                           .networked = size.nics,
                            .image_id = g_strdup(image->id),
                            .region = g_strdup(service->config->region),
                            .git_repo = g_strdup(""),

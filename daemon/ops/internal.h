@@ -161,6 +161,15 @@ Checkpoint *lease_checkpoint(Lease *lease, GError **error);
 /* Makes a capture the base of the VM that it was taken from. */
 bool lease_rebase(Lease *lease, Checkpoint *captured, GError **error);
 
+/* network.c */
+
+/* Whether a sandbox that boots now should get a network card. */
+bool network_wants_card(Service *service, NetworkWish wish);
+
+/* Settles `pattern`'s network, for sandboxes that will run `origin`. */
+bool network_choose(Service *service, NetworkWish wish, const Checkpoint *origin, Sandbox *pattern,
+                    GError **error);
+
 /* run.c */
 
 Stream *run_in_session(Channel *channel, const Session *session, const Command *command,

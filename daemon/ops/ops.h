@@ -51,6 +51,15 @@ typedef struct {
     bool sets_idle_stop;
 } PolicyChange;
 
+/* Why new sandboxes get no network, or NULL. */
+char *service_network_trouble(Service *service);
+
+typedef enum {
+    NETWORK_UNSAID,
+    NETWORK_NONE,
+    NETWORK_OUTBOUND,
+} NetworkWish;
+
 /* What a caller asks of a new sandbox. NULL and 0 mean the default, or the parent's. */
 typedef struct {
     const char *name;
@@ -63,6 +72,7 @@ typedef struct {
     int64_t vcpus;
     int64_t ram_mb;
     int64_t disk_gb;
+    NetworkWish network;
     Session session; /* the environment is laid over an inherited one */
     PolicyChange policy;
 } SandboxOptions;

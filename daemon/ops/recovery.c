@@ -14,6 +14,7 @@ static void adopt(Lease *lease, GHashTable *running)
         lease_lose_vm(lease, "the VM ended while the daemon was away");
         return;
     }
+    vm_want_network(vm, sandbox->networked);
     lease_swap_vm(lease, vm);
     g_hash_table_add(running, g_strdup(record.name));
 }

@@ -77,6 +77,9 @@ GStrv spawn(Admission *admission, const Caller *caller, Sandbox *pattern,
             const SandboxOptions *options, Checkpoint *origin, GError **error)
 {
     Service *service = admission->service;
+    if (!network_choose(service, options->network, origin, pattern, error))
+        return NULL;
+
     guint count = admission->count;
     g_auto(GStrv) ids = g_new0(char *, count + 1);
 

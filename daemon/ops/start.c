@@ -8,7 +8,7 @@ Checkpoint *lease_rescue_disk(Lease *lease, GError **error)
         return NULL;
 
     VmRecord dead = record_get_vm(sandbox);
-    MachineSize size = { sandbox->vcpus, sandbox->ram_mb, sandbox->disk_gb };
+    MachineSize size = { sandbox->vcpus, sandbox->ram_mb, sandbox->disk_gb, sandbox->networked };
     return vm_rescue_disk(lease->service->hypervisor, held, &dead, size, error);
 }
 

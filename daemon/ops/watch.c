@@ -119,6 +119,11 @@ static void send_tender(Service *service, Seat *seat, Errand errand)
     g_thread_pool_push(service->tenders, g_memdup2(&visit, sizeof visit), NULL);
 }
 
+static bool mend_network(Lease *lease, GError **error)
+{
+    return !vm_network_is_stale(lease_vm(lease)) || vm_connect_network(lease_vm(lease), error);
+}
+
 static Errand choose_errand(Service *service, Seat *seat)
 {
     if (seat->unsettled || (seat->vm && vm_cause_of_death(seat->vm)))
@@ -129,7 +134,9 @@ static Errand choose_errand(Service *service, Seat *seat)
         return store_check_room(service->store, 0, NULL) ? retry_disk : NULL;
     if (routine_is_idle(&seat->routine, seat->vm))
         return stop_if_still_idle;
-    return routine_snapshot_is_due(&seat->routine) ? snapshot_on_schedule : NULL;
+    if (routine_snapshot_is_due(&seat->routine))
+        return snapshot_on_schedule;
+    return vm_network_is_stale(seat->vm) ? mend_network : NULL;
 }
 
 bool watch_vms(Service *service, GError **error)

@@ -27,6 +27,15 @@ GBytes *file_map(const char *path, GError **error)
     return file ? g_mapped_file_get_bytes(file) : NULL;
 }
 
+uint64_t file_stamp(const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) < 0)
+        return 0;
+    uint64_t changed = (uint64_t)file.st_ctim.tv_sec << 30 | (uint64_t)file.st_ctim.tv_nsec;
+    return changed ^ GUINT64_SWAP_LE_BE(file.st_ino);
+}
+
 bool file_replace(const char *path, const void *data, size_t size, mode_t mode, GError **error)
 {
     GFileSetContentsFlags flags = G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE;

@@ -10,6 +10,9 @@ int file_open(const char *path, int flags, GError **error);
 bool file_sync(int fd, const char *path, GError **error);
 GBytes *file_map(const char *path, GError **error);
 
+/* A number that changes when the file is changed or replaced; 0 if there is none. */
+uint64_t file_stamp(const char *path);
+
 /* Replaces `path` in one step, durably. */
 bool file_replace(const char *path, const void *data, size_t size, mode_t mode, GError **error);
 

@@ -185,6 +185,14 @@ void channel_inspect(Channel *channel)
     channel->sync.inspects = true;
 }
 
+void channel_set_network(Channel *channel, const NetworkMessage *network)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&channel->lock);
+    channel->sync.network = *network;
+    if (channel->connected)
+        channel_send(channel, FRAME_NETWORK, 0, network, sizeof *network);
+}
+
 bool channel_connect(Channel *channel, const char *sandbox_id, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&channel->lock);

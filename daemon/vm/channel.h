@@ -22,6 +22,9 @@ bool channel_await_ready(Channel *channel, GTimeSpan timeout, ReadyMessage *read
 /* From now on, a conversation leaves the workload frozen. */
 void channel_inspect(Channel *channel);
 
+/* Tells the guest now, and in every later conversation. */
+void channel_set_network(Channel *channel, const NetworkMessage *network);
+
 /* Every open stream fails with `code`, and a message that begins with `why`. */
 void channel_disconnect(Channel *channel, ErrorCode code, const char *why);
 

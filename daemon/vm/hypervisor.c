@@ -170,6 +170,7 @@ Hypervisor *hypervisor_open(const Config *config, Store *store, const char *stor
         return NULL;
 
     hypervisor.uids = g_hash_table_new(NULL, NULL);
+    hypervisor.gateway = gateway_open(config, hypervisor.runtime_dir, hypervisor.prefix);
     hypervisor.chores = g_thread_pool_new(run_chore, NULL, CHORE_THREADS, FALSE, NULL);
     hypervisor.launch_turns = g_async_queue_new();
     for (guint i = 0; i < 2 * g_get_num_processors(); i++)

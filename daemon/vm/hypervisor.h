@@ -3,6 +3,7 @@
 
 #include "daemon/store/checkpoint.h"
 #include "daemon/vm/connection.h"
+#include "daemon/vm/gateway.h"
 #include "daemon/vm/host.h"
 #include "daemon/vm/machine.h"
 
@@ -22,6 +23,7 @@ typedef struct {
     char *ram_helper; /* copies that QEMU's and nbdkit's users can read */
     char *disk_plugin;
 
+    Gateway *gateway;
     GThreadPool *chores;
     GAsyncQueue *launch_turns;
     GMutex lock;

@@ -24,6 +24,9 @@ struct Vm {
     uint64_t next_layer;     /* the number after the working layer's */
     uint64_t old_candidates; /* pages that inexact tracking listed at the last capture */
     bool loaded_before;      /* QEMU still lists the job of the last load */
+
+    bool networked;
+    _Atomic uint64_t resolvers_stamp; /* of what the guest was last told */
 };
 
 /* ram.c: the host side of the RAM helper. Bitmaps have a bit for each page. */
@@ -66,6 +69,11 @@ bool audit_ram(Vm *vm, const Checkpoint *checkpoint, GError **error);
 bool devices_prepare(Vm *vm, GError **error);
 GBytes *devices_save(Vm *vm, GError **error);
 bool devices_load(Vm *vm, GBytes *state, GError **error);
+
+/* nic.c */
+
+/* The guest's frames go nowhere until it runs again, on a new wire. */
+void nic_unplug(const Vm *vm);
 
 /* disk.c: the host side of the disk plugin. */
 

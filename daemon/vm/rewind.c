@@ -24,6 +24,7 @@ bool vm_rewind(Vm *vm, Checkpoint *target, GError **error)
     /* Hanging up makes QEMU drop what we sent and the guest has not read. It sees the hang-up
      * before the pause, and so touches no RAM once we place it. */
     channel_disconnect(vm->channel, ERROR_INVALID_STATE, "the sandbox was restored");
+    nic_unplug(vm);
 
     /* RAM comes first: virtio checks its rings in it during the load. */
     return (!vm->base || domain_pause(vm->domain, error)) && fault_point("rewind.paused", error) &&
@@ -72,6 +73,10 @@ void vm_commit_capture(Vm *vm, Checkpoint *captured)
 
 bool vm_run(Vm *vm, const char *sandbox_id, GError **error)
 {
+    /* A guest is better run without its network, which upkeep then tries again. */
+    g_autoptr(GError) failure = NULL;
+    vm_connect_network(vm, &failure);
+    error_log(&failure, "giving a guest its network");
     return channel_connect(vm->channel, sandbox_id, error) && domain_resume(vm->domain, error);
 }
 

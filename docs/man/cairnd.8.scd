@@ -87,6 +87,14 @@ resumes them.
 *--image-limit-mb* _N_
 	The most that an image's archive, or its files, may take. The default is 20480.
 
+*--network* *auto*|*off*
+	With *auto*, the default, guests reach the public Internet wherever the daemon can keep them
+	from everything else.
+
+*--network-allow* _LIST_
+	What else they may reach, as _ADDRESS_[/_BITS_][:_PORT_[-_PORT_]], separated by commas. A range
+	never opens the host's own addresses.
+
 *--first-uid* _N_, *--uid-count* _N_
 	Under root, the user ids that sandboxes run as. The defaults are 1879048192 and 16777216.
 

@@ -13,6 +13,7 @@ from test_cli_support import Cairn
 
 def quickstart(build, state):
     settings = {"CAIRN_BUILD_DIR": build, "CAIRN_STATE_DIR": state, "CAIRN_LISTEN": "127.0.0.1:0"}
+    settings["CAIRN_NETWORK"] = "off"
     return subprocess.run(
         [ROOT / "deploy/quickstart"], env=os.environ | settings, capture_output=True, text=True
     )

@@ -51,6 +51,7 @@ class Daemon:
             "state_dir": self.state,
             "runtime_dir": self.runtime,
             "listen": "127.0.0.1:0",
+            "network": "off",
             **self.settings,
         }
         return [str(self.program)] + [

@@ -1,6 +1,7 @@
 # The harness replaces fsync, so it is linked whole.
 unit_support = static_library(
   'unit-support',
+  '../../daemon/helpers/confine.c',
   '../../daemon/helpers/disk/volume.c',
   'support/archives.c',
   'support/harness.c',
@@ -11,9 +12,11 @@ unit_support = static_library(
 
 foreach name : [
   'addresses',
+  'allowed',
   'bitmap',
   'checkpoint',
   'collect',
+  'confine',
   'domain_xml',
   'export',
   'frames',
@@ -22,6 +25,7 @@ foreach name : [
   'manifest',
   'map',
   'reference',
+  'resolvers',
   'scratch',
   'scrub',
   'store',

@@ -1,4 +1,5 @@
 /* The nbdkit plugin: serves a Volume to QEMU, and protocol.h to the daemon. */
+#include "daemon/helpers/confine.h"
 #include "daemon/helpers/disk/volume.h"
 #include "daemon/helpers/serve.h"
 
@@ -60,7 +61,7 @@ static int plugin_config_complete(void)
 static int plugin_after_fork(void)
 {
     volume = volume_new();
-    if (serve_start(control_path, DISK_PROTOCOL_VERSION, handle))
+    if (confine_to_unix_sockets() && serve_start(control_path, DISK_PROTOCOL_VERSION, handle))
         return 0;
     nbdkit_error("cannot listen at %s: %s", control_path, g_strerror(errno));
     return -1;

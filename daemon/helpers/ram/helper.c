@@ -1,5 +1,6 @@
 /* Preloaded into QEMU. Makes the guest's RAM a private mapping, and serves protocol.h for it.
  * It holds no policy, and trusts the daemon. */
+#include "daemon/helpers/confine.h"
 #include "daemon/helpers/ram/protocol.h"
 #include "daemon/helpers/ram/tracker.h"
 #include "daemon/helpers/serve.h"
@@ -167,6 +168,15 @@ static void *take_over(void *address, size_t size, int protection, int flags)
         _exit(EXIT_FAILURE);
     }
     return mapping;
+}
+
+/* Before QEMU has any thread. A guest that takes it over must not gain the host's network. */
+__attribute__((constructor)) static void confine(void)
+{
+    if (!confine_to_unix_sockets()) {
+        perror("cairn: cannot keep QEMU off the network");
+        _exit(EXIT_FAILURE);
+    }
 }
 
 /* QEMU is built with 64-bit offsets, so this is the name that it calls.

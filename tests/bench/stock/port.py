@@ -7,7 +7,7 @@ import struct
 import time
 
 HEADER = struct.Struct("<BBHI")
-SYNC_REST = struct.Struct("<q64s64s40s8x")  # a SyncMessage after its nonce
+SYNC_REST = struct.Struct("<q64s64s40s8x520x")  # a SyncMessage after its nonce
 START, END = 0xCA, b"\x1e"
 FRAME_MAX_BYTES = 32768
 MAX_PAYLOAD = FRAME_MAX_BYTES - HEADER.size - len(END)
