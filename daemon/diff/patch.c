@@ -73,7 +73,7 @@ static bool diff_texts(const Change *change, GBytes *before, GBytes *after, Patc
         return fail_errno(error, "cannot make room for a patch");
     if (!run_diff(change, (int[]){ old, new }, output, &status, error))
         return false;
-    if (WIFSIGNALED(status)) {
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
         patch->kind = PATCH_TOO_LARGE;
         return true;
     }

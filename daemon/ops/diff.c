@@ -128,17 +128,14 @@ static bool add_patches(Service *service, DiffPage *page, Pair **pair, GError **
     return true;
 }
 
-static bool is_visible(Service *service, const Caller *caller, const char *id, GError **error)
-{
-    g_autoptr(Snapshot) snapshot = db_snapshot_get(service->db, caller, id, error);
-    return snapshot != NULL;
-}
-
 DiffPage *snapshot_diff(Service *service, const Caller *caller, const char *id,
                         const DiffOptions *options, GError **error)
 {
-    if (!is_visible(service, caller, id, error) ||
-        (options->to && !is_visible(service, caller, options->to, error)))
+    /* A kept diff is no proof that this caller may see the snapshots. */
+    g_autoptr(Snapshot) from = db_snapshot_get(service->db, caller, id, error);
+    g_autoptr(Snapshot) to =
+        from && options->to ? db_snapshot_get(service->db, caller, options->to, error) : NULL;
+    if (!from || (options->to && !to))
         return NULL;
 
     g_autofree char *question =
@@ -147,7 +144,7 @@ DiffPage *snapshot_diff(Service *service, const Caller *caller, const char *id,
     g_autoptr(Pair) pair = NULL;
     guint64 first = 0;
     if (options->cursor ? !follow_cursor(service, options->cursor, question, page, &first, error)
-                        : !(pair = pair_open(service, caller, id, options->to, error)) ||
+                        : !(pair = pair_open(service, caller, from, options->to, error)) ||
                               !(page->diff = work_out(pair, question, options->path, error)))
         return NULL;
 

@@ -53,6 +53,14 @@ static bool enlist(Inspection *inspection, GError **error)
     return !service->closing || fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
 }
 
+/* For as long as a call has it, so that starting spares does not compete with its guest. */
+static Inspection *use(Inspection *inspection)
+{
+    if (inspection)
+        spares_note_busy(inspection->admission->service->spares, true);
+    return inspection;
+}
+
 static Inspection *inspection_new(Service *service, GError **error)
 {
     Admission *admission = admission_request(service, 1, error);
@@ -61,7 +69,7 @@ static Inspection *inspection_new(Service *service, GError **error)
 
     Inspection *inspection = g_atomic_rc_box_new0(Inspection);
     inspection->admission = admission;
-    return inspection;
+    return use(inspection);
 }
 
 static bool start_fork(Inspection *inspection, GError **error)
@@ -114,6 +122,7 @@ static void inspection_clear(gpointer data)
 
 void inspection_close(Inspection *inspection)
 {
+    spares_note_busy(inspection->admission->service->spares, false);
     g_atomic_rc_box_release_full(inspection, inspection_clear);
 }
 
@@ -143,7 +152,7 @@ static Inspection *open_kept(Service *service, const Caller *caller, const char 
     g_autoptr(Snapshot) snapshot = db_snapshot_get(service->db, caller, id, error);
     if (!snapshot)
         return NULL;
-    g_autoptr(Inspection) kept = keeper_get(service->kept_forks, id);
+    g_autoptr(Inspection) kept = use(keeper_get(service->kept_forks, id));
     if (kept && !vm_cause_of_death(kept->vm))
         return g_steal_pointer(&kept);
 

@@ -13,7 +13,6 @@
 /* An inspector is silent while it hashes a file, however large. */
 #define COMPARISON_TIMEOUT (5 * G_TIME_SPAN_MINUTE)
 #define STALL_TIMEOUT (100 * G_TIME_SPAN_SECOND)
-#define COPY_TIMEOUT (1 * G_TIME_SPAN_HOUR)
 
 /* Past this many, runs of blocks are joined across their gaps. */
 #define MAX_RUNS (1U << 20)
@@ -49,21 +48,79 @@ static bool copy_inspector(const Service *service, const Inspection *fork, GErro
            transfer_await(copy, error);
 }
 
-/* Takes over `fork`, which may be NULL. Its guest sets to work while the caller goes on. */
-static bool start_side(const Service *service, Pair *pair, Side side, Inspection *fork,
-                       GError **error)
+/* How to make one side's fork: from a checkpoint if there is one, or else from an id. */
+typedef struct {
+    Service *service;
+    const Caller *caller;
+    SubjectKind kind;
+    const char *id;
+    Checkpoint *checkpoint;
+
+    Pair *pair;
+    Side side;
+} Opening;
+
+static bool open_side(const Opening *opening, GError **error)
 {
-    pair->forks[side] = fork;
-    if (!fork || !copy_inspector(service, fork, error))
-        return false;
-    Transfer *transfer = run(fork, PROGRAM_ARGV, (char *[]){ INSPECTOR_IN_GUEST, NULL }, error);
+    Service *service = opening->service;
+    Pair *pair = opening->pair;
+    Side side = opening->side;
+    Inspection *fork = pair->forks[side] =
+        opening->checkpoint
+            ? inspection_reopen(service, opening->id, opening->checkpoint, error)
+            : inspection_open(service, opening->caller, opening->kind, opening->id, error);
+    Transfer *transfer = pair->transfers[side] =
+        fork && copy_inspector(service, fork, error)
+            ? run(fork, PROGRAM_ARGV, (char *[]){ INSPECTOR_IN_GUEST, NULL }, error)
+            : NULL;
     if (!transfer)
         return false;
 
     transfer_converse(transfer);
-    pair->transfers[side] = transfer;
+    transfer_set_patience(transfer, STALL_TIMEOUT, COMPARISON_TIMEOUT);
     pair->inspectors[side] = (Inspector){ transfer_source(transfer), transfer_sink(transfer) };
-    return true;
+    return inspector_greet(&pair->inspectors[side], &pair->processes[side], &pair->was_frozen[side],
+                           error);
+}
+
+/* Gives its error, if any. */
+static gpointer open_side_thread(gpointer opening)
+{
+    GError *error = NULL;
+    open_side(opening, &error);
+    return error;
+}
+
+static Pair *open_both(Opening before, Opening after, GError **error)
+{
+    g_autoptr(Pair) pair = before.pair = after.pair = g_new0(Pair, 1);
+    before.side = SIDE_BEFORE;
+    after.side = SIDE_AFTER;
+
+    GThread *thread = g_thread_new("inspection", open_side_thread, &after);
+    bool opened = open_side(&before, error);
+    g_autoptr(GError) failure = g_thread_join(thread);
+    if (opened && !failure)
+        return g_steal_pointer(&pair);
+    if (opened)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
+}
+
+Pair *pair_open(Service *service, const Caller *caller, const Snapshot *snapshot, const char *to,
+                GError **error)
+{
+    return open_both((Opening){ service, caller, SUBJECT_SNAPSHOT, snapshot->id },
+                     to ? (Opening){ service, caller, SUBJECT_SNAPSHOT, to }
+                        : (Opening){ service, caller, SUBJECT_SANDBOX, snapshot->sandbox_id },
+                     error);
+}
+
+Pair *pair_reopen(Service *service, const char *sandbox_id,
+                  Checkpoint *const checkpoints[SIDE_COUNT], GError **error)
+{
+    return open_both((Opening){ service, .id = sandbox_id, checkpoints[SIDE_BEFORE] },
+                     (Opening){ service, .id = sandbox_id, checkpoints[SIDE_AFTER] }, error);
 }
 
 static void set_patience(const Pair *pair, GTimeSpan stall, GTimeSpan total)
@@ -72,46 +129,14 @@ static void set_patience(const Pair *pair, GTimeSpan stall, GTimeSpan total)
         transfer_set_patience(pair->transfers[side], stall, total);
 }
 
-static bool greet(Pair *pair, GError **error)
+void pair_allow(const Pair *pair, GTimeSpan time)
 {
-    set_patience(pair, STALL_TIMEOUT, COMPARISON_TIMEOUT);
-    for (Side side = 0; side < SIDE_COUNT; side++)
-        if (!inspector_greet(&pair->inspectors[side], &pair->processes[side],
-                             &pair->was_frozen[side], error))
-            return false;
-    return true;
+    set_patience(pair, STALL_TIMEOUT, time);
 }
 
 static const Subject *subject_of(const Pair *pair, Side side)
 {
     return inspection_subject(pair->forks[side]);
-}
-
-Pair *pair_open(Service *service, const Caller *caller, const char *id, const char *to,
-                GError **error)
-{
-    g_autoptr(Pair) pair = g_new0(Pair, 1);
-    if (!start_side(service, pair, SIDE_BEFORE,
-                    inspection_open(service, caller, SUBJECT_SNAPSHOT, id, error), error))
-        return NULL;
-
-    Inspection *other =
-        inspection_open(service, caller, to ? SUBJECT_SNAPSHOT : SUBJECT_SANDBOX,
-                        to ? to : subject_of(pair, SIDE_BEFORE)->sandbox->id, error);
-    return start_side(service, pair, SIDE_AFTER, other, error) && greet(pair, error)
-               ? g_steal_pointer(&pair)
-               : NULL;
-}
-
-Pair *pair_reopen(Service *service, const char *sandbox_id,
-                  Checkpoint *const checkpoints[SIDE_COUNT], GError **error)
-{
-    g_autoptr(Pair) pair = g_new0(Pair, 1);
-    for (Side side = 0; side < SIDE_COUNT; side++)
-        if (!start_side(service, pair, side,
-                        inspection_reopen(service, sandbox_id, checkpoints[side], error), error))
-            return NULL;
-    return greet(pair, error) ? g_steal_pointer(&pair) : NULL;
 }
 
 char *pair_resolve(const Pair *pair, const char *path, GError **error)
@@ -161,6 +186,6 @@ GPtrArray *pair_compare(const Pair *pair, const char *path, bool counts_times, G
     set_patience(pair, COMPARISON_TIMEOUT, COMPARISON_TIMEOUT);
     GPtrArray *changes =
         compare_files(pair->inspectors, &(Scope){ path, counts_times, MAX_CHANGES_BYTES }, error);
-    set_patience(pair, STALL_TIMEOUT, COPY_TIMEOUT);
+    pair_allow(pair, COMPARISON_TIMEOUT);
     return changes;
 }

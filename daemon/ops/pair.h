@@ -16,7 +16,7 @@ typedef struct {
 } Pair;
 
 /* Sets a snapshot against another, or with no `to` against its own sandbox. */
-Pair *pair_open(Service *service, const Caller *caller, const char *id, const char *to,
+Pair *pair_open(Service *service, const Caller *caller, const Snapshot *snapshot, const char *to,
                 GError **error);
 
 /* With the checkpoints of an earlier pair, to read the files that it found. */
@@ -25,6 +25,9 @@ Pair *pair_reopen(Service *service, const char *sandbox_id,
 
 void pair_close(Pair *pair);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pair, pair_close)
+
+/* Sets how long each inspector may keep us waiting from now on, in all. */
+void pair_allow(const Pair *pair, GTimeSpan time);
 
 /* Makes a caller's path one for a Scope. */
 char *pair_resolve(const Pair *pair, const char *path, GError **error);

@@ -4,22 +4,33 @@
 #include "daemon/ops/internal.h"
 #include "daemon/ops/pair.h"
 
-static char *send_reversal(Service *service, const Caller *caller, const char *id, const char *path,
-                           const Sink *importer, RevertCounts *counts, GError **error)
+#define COPY_TIMEOUT (1 * G_TIME_SPAN_HOUR)
+
+/* The importer would wait for a thaw, and could not reach what a mount hides. */
+static bool check_reachable(const Pair *pair, const char *path, GError **error)
 {
-    g_autoptr(Pair) pair = pair_open(service, caller, id, NULL, error);
-    if (!pair)
+    if (pair->was_frozen[SIDE_AFTER])
+        return fail(error, ERROR_INVALID_STATE,
+                    "the sandbox's filesystem is frozen; thaw it first");
+    g_autofree char *on_disk = inspector_resolve(&pair->inspectors[SIDE_AFTER], path, error);
+    return on_disk != NULL;
+}
+
+static char *send_reversal(Service *service, const Caller *caller, const Snapshot *snapshot,
+                           const char *path, const Sink *importer, RevertCounts *counts,
+                           GError **error)
+{
+    g_autoptr(Pair) pair = pair_open(service, caller, snapshot, NULL, error);
+    g_autofree char *resolved = pair ? pair_resolve(pair, path, error) : NULL;
+    if (!resolved || !check_reachable(pair, resolved, error))
         return NULL;
-    if (pair->was_frozen[SIDE_AFTER]) {
-        fail(error, ERROR_INVALID_STATE, "the sandbox's filesystem is frozen; thaw it first");
+    g_autoptr(GPtrArray) changes = pair_compare(pair, resolved, true, error);
+    if (!changes)
         return NULL;
-    }
 
     uint64_t disk_bytes = inspection_subject(pair->forks[SIDE_BEFORE])->sandbox->disk_gb * GIB;
-    g_autofree char *resolved = pair_resolve(pair, path, error);
-    g_autoptr(GPtrArray) changes = resolved ? pair_compare(pair, resolved, true, error) : NULL;
-    return changes && revert_send(pair->inspectors, resolved, changes, disk_bytes, importer, counts,
-                                  error)
+    pair_allow(pair, COPY_TIMEOUT);
+    return revert_send(pair->inspectors, resolved, changes, disk_bytes, importer, counts, error)
                ? g_steal_pointer(&resolved)
                : NULL;
 }
@@ -50,7 +61,8 @@ char *snapshot_restore_path(Service *service, const Caller *caller, const char *
         return NULL;
 
     Sink input = transfer_sink(importer);
-    g_autofree char *resolved = send_reversal(service, caller, id, path, &input, counts, error);
+    g_autofree char *resolved =
+        send_reversal(service, caller, snapshot, path, &input, counts, error);
     if (!resolved || !commit(service, caller, snapshot->sandbox_id, importer, error))
         return NULL;
 

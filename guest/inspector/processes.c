@@ -46,11 +46,18 @@ static bool is_living_user_process(int process, ProcessEntry *entry)
            (*fields[FIELD_STATE] != 'Z' || strcmp(fields[FIELD_THREADS], "1") != 0);
 }
 
-static bool runs_program(int process, const struct stat *program)
+/* Does not ask a filesystem's server, which is frozen. */
+static bool find_program(int directory, const char *link, struct statx *program)
 {
-    struct stat own;
-    return fstatat(process, "exe", &own, 0) == 0 && own.st_dev == program->st_dev &&
-           own.st_ino == program->st_ino;
+    return statx(directory, link, AT_STATX_DONT_SYNC, STATX_INO, program) == 0;
+}
+
+static bool runs_program(int process, const struct statx *program)
+{
+    struct statx own;
+    return find_program(process, "exe", &own) && own.stx_ino == program->stx_ino &&
+           own.stx_dev_major == program->stx_dev_major &&
+           own.stx_dev_minor == program->stx_dev_minor;
 }
 
 static void print_process(int process, ProcessEntry entry)
@@ -71,10 +78,10 @@ static void print_process(int process, ProcessEntry entry)
 
 bool processes_print(void)
 {
-    struct stat agent;
+    struct statx agent;
     struct dirent **names;
     auto_fd int proc = open("/proc", O_RDONLY | O_DIRECTORY);
-    int count = fstatat(proc, "1/exe", &agent, 0) == 0 ? path_list(proc, &names) : -1;
+    int count = find_program(proc, "1/exe", &agent) ? path_list(proc, &names) : -1;
     if (count < 0)
         return entry_blame("/proc");
 

@@ -6,13 +6,19 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-/* The bitmaps have a bit for each inode. */
+typedef struct Directory {
+    struct Directory *next;
+    uint32_t inode;
+    Span span; /* a directory is listed once for each */
+} Directory;
+
 static struct {
     const BlockRun *runs;
     size_t count;
-    uint64_t *suspects;
-    uint64_t *directories;
-} survey;
+    uint64_t *suspects;     /* a bit for each inode */
+    Directory *directories; /* in the order of their inodes, which is nearly the disk's */
+    Directory **end;
+} survey = { .end = &survey.directories };
 
 bool survey_suspects(uint32_t inode)
 {
@@ -34,68 +40,71 @@ BlockRun survey_overlap(uint64_t first, uint64_t end)
     return (BlockRun){ MAX(first, survey.runs[low].first), MIN(end, survey.runs[low].end) };
 }
 
-static bool note_span(const Span *span, void *is_touched)
+static void suspect(uint32_t inode)
 {
-    *(bool *)is_touched |= survey_touches(span->block, span->count);
-    return true;
+    bitmap_fill(survey.suspects, inode, 1, true);
 }
 
-static bool judge_inode(Inode *inode, void *unused)
+static bool judge_span(const Span *span, void *owner)
 {
-    bool is_touched = survey_touches(volume_locate_inode(inode->number), 1);
-    if (!is_touched && !volume_visit_spans(inode, note_span, &is_touched))
+    const Inode *inode = owner;
+    if (survey_touches(span->block, span->count))
+        suspect(inode->number);
+    if (!S_ISDIR(inode->raw.i_mode) || span->kind != SPAN_DATA)
+        return true;
+
+    Directory *directory = malloc(sizeof *directory);
+    if (!directory)
         return false;
-    if (is_touched)
-        bitmap_fill(survey.suspects, inode->number, 1, true);
-    if (S_ISDIR(inode->raw.i_mode))
-        bitmap_fill(survey.directories, inode->number, 1, true);
+    *directory = (Directory){ NULL, inode->number, *span };
+    *survey.end = directory;
+    survey.end = &directory->next;
     return true;
 }
 
-static bool note_child(uint32_t inode, const char *name, size_t name_size, void *has_suspect)
+static bool judge_inode(Inode *inode)
 {
-    *(bool *)has_suspect |= survey_suspects(inode);
+    if (survey_touches(volume_locate_inode(inode->number), 1))
+        suspect(inode->number);
+    return volume_visit_spans(inode, judge_span, inode);
+}
+
+static bool judge_child(uint32_t inode, const char *name, size_t name_size, void *directory)
+{
+    if (survey_suspects(inode))
+        suspect(((Directory *)directory)->inode);
     return true;
 }
 
-static bool note_children(const Span *span, void *has_suspect)
+/* Stops at one that is a suspect already, which gets or had a turn of its own, or at the root. */
+static bool suspect_ancestors(uint32_t directory)
 {
-    for (uint64_t i = 0; span->kind == SPAN_DATA && i < span->count && !*(bool *)has_suspect; i++)
-        if (!volume_visit_children(span->block + i, note_child, has_suspect))
-            return false;
-    return true;
-}
-
-/* A file does not know its directories, so each directory is asked. The root is its own parent. */
-static bool judge_directory(uint32_t directory)
-{
-    Inode inode;
-    bool is_suspect = survey_suspects(directory);
-    if (!is_suspect && (!volume_read_inode(directory, &inode) ||
-                        !volume_visit_spans(&inode, note_children, &is_suspect)))
-        return false;
-
-    for (; is_suspect; is_suspect = !survey_suspects(directory)) {
-        bitmap_fill(survey.suspects, directory, 1, true);
-        if (!volume_find_parent(directory, &directory))
-            return false;
+    while (volume_find_parent(directory, &directory)) {
+        if (survey_suspects(directory))
+            return true;
+        suspect(directory);
     }
-    return true;
+    return false;
+}
+
+/* A file does not know its directories, so each directory is asked. */
+static bool judge_directory(Directory *directory)
+{
+    for (uint64_t i = 0; i < directory->span.count && !survey_suspects(directory->inode); i++)
+        if (!volume_visit_children(directory->span.block + i, judge_child, directory))
+            return false;
+    return !survey_suspects(directory->inode) || suspect_ancestors(directory->inode);
 }
 
 bool survey_run(const BlockRun *runs, size_t count)
 {
-    uint64_t bits = (uint64_t)volume_count_inodes() + 1;
     survey.runs = runs;
     survey.count = count;
-    survey.suspects = calloc(1, bitmap_bytes(bits));
-    survey.directories = calloc(1, bitmap_bytes(bits));
-    if (!survey.suspects || !survey.directories || !volume_visit_inodes(judge_inode, NULL))
-        return false;
+    survey.suspects = calloc(1, bitmap_bytes((uint64_t)volume_count_inodes() + 1));
+    bool judged = survey.suspects && volume_visit_inodes(judge_inode);
 
-    FOR_EACH_RUN (first, end, survey.directories, bits, true)
-        for (uint64_t directory = first; directory < end; directory++)
-            if (!judge_directory((uint32_t)directory))
-                return false;
-    return true;
+    for (Directory *directory = survey.directories; judged && directory;
+         directory = directory->next)
+        judged = judge_directory(directory);
+    return judged;
 }

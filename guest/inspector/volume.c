@@ -11,6 +11,7 @@
 
 #define DEVICE "/dev/vda"
 #define SCAN_BLOCKS 64
+#define MAX_TREE_LEVELS 6
 
 /* ext4's file handle is an inode and its generation, of which 0 matches any. */
 #define HANDLE_TYPE 1
@@ -98,7 +99,7 @@ static bool is_in_tree(const Inode *inode)
            (inode->number == EXT2_ROOT_INO || inode->number >= EXT2_FIRST_INODE(volume->super));
 }
 
-bool volume_visit_inodes(InodeVisitor visit, void *context)
+bool volume_visit_inodes(bool (*visit)(Inode *inode))
 {
     ext2_inode_scan scan;
     if (!check(ext2fs_open_inode_scan(volume, SCAN_BLOCKS, &scan)))
@@ -106,36 +107,49 @@ bool volume_visit_inodes(InodeVisitor visit, void *context)
 
     Inode inode;
     bool visited = true;
-    while (visited && (visited = check(ext2fs_get_next_inode(scan, &inode.number, &inode.raw))) &&
+    while (visited &&
+           (visited = check(
+                ext2fs_get_next_inode_full(scan, &inode.number, &inode.raw, sizeof inode.whole))) &&
            inode.number)
-        visited = !is_in_tree(&inode) || visit(&inode, context);
+        visited = !is_in_tree(&inode) || visit(&inode);
     ext2fs_close_inode_scan(scan);
     return visited;
 }
 
-static Span span_of_extent(const struct ext2fs_extent *extent)
+static Span span_of_extent(const struct ext3_extent *extent)
 {
-    if (!(extent->e_flags & EXT2_EXTENT_FLAGS_LEAF))
-        return (Span){ extent->e_pblk, 1, 0, SPAN_MAP };
-    return (Span){ extent->e_pblk, extent->e_len, extent->e_lblk,
-                   extent->e_flags & EXT2_EXTENT_FLAGS_UNINIT ? SPAN_UNWRITTEN : SPAN_DATA };
+    bool is_written = extent->ee_len <= EXT_INIT_MAX_LEN;
+    return (Span){ (uint64_t)extent->ee_start_hi << 32 | extent->ee_start,
+                   is_written ? extent->ee_len : extent->ee_len - EXT_INIT_MAX_LEN,
+                   extent->ee_block, is_written ? SPAN_DATA : SPAN_UNWRITTEN };
 }
 
-static bool visit_extents(Inode *inode, SpanVisitor visit, void *context)
-{
-    ext2_extent_handle_t tree;
-    if (!check(ext2fs_extent_open2(volume, inode->number, &inode->raw, &tree)))
-        return false;
+static bool visit_extents(void *node, int size, int depth, SpanVisitor visit, void *context);
 
-    struct ext2fs_extent extent;
-    bool visited = true;
-    errcode_t code = ext2fs_extent_get(tree, EXT2_EXTENT_ROOT, &extent);
-    for (; visited && !code; code = ext2fs_extent_get(tree, EXT2_EXTENT_NEXT, &extent)) {
-        Span span = span_of_extent(&extent);
-        visited = visit(&span, context);
+static bool visit_branch(const struct ext3_extent_idx *branch, int depth, SpanVisitor visit,
+                         void *context)
+{
+    uint32_t node[BLOCK_BYTES / sizeof(uint32_t)];
+    Span span = { (uint64_t)branch->ei_leaf_hi << 32 | branch->ei_leaf, 1, 0, SPAN_MAP };
+    return visit(&span, context) && check(io_channel_read_blk64(volume->io, span.block, 1, node)) &&
+           visit_extents(node, sizeof node, depth, visit, context);
+}
+
+/* The library's own walk allocates for each file, which would take most of a survey's time. */
+static bool visit_extents(void *node, int size, int depth, SpanVisitor visit, void *context)
+{
+    struct ext3_extent_header *header = node;
+    if (ext2fs_extent_header_verify(node, size) || header->eh_depth >= depth)
+        return check(EXT2_ET_EXTENT_HEADER_BAD);
+
+    for (int i = 0; i < header->eh_entries; i++) {
+        Span span = span_of_extent(EXT_FIRST_EXTENT(header) + i);
+        if (!(header->eh_depth
+                  ? visit_branch(EXT_FIRST_INDEX(header) + i, header->eh_depth, visit, context)
+                  : visit(&span, context)))
+            return false;
     }
-    ext2fs_extent_free(tree);
-    return visited && (code == EXT2_ET_EXTENT_NO_NEXT || check(code));
+    return true;
 }
 
 typedef struct {
@@ -159,7 +173,8 @@ bool volume_visit_spans(Inode *inode, SpanVisitor visit, void *context)
     if (!ext2fs_inode_has_valid_blocks2(volume, &inode->raw))
         return true;
     if (inode->raw.i_flags & EXT4_EXTENTS_FL)
-        return visit_extents(inode, visit, context);
+        return visit_extents(inode->raw.i_block, sizeof inode->raw.i_block, MAX_TREE_LEVELS, visit,
+                             context);
 
     BlockWalk walk = { visit, context, false };
     return check(ext2fs_block_iterate3(volume, inode->number, BLOCK_FLAG_READ_ONLY, NULL,
@@ -174,7 +189,8 @@ static bool is_dot_or_dots(const char *name, size_t size)
 
 bool volume_visit_children(uint64_t block, ChildVisitor visit, void *context)
 {
-    _Alignas(struct ext2_dir_entry) char data[BLOCK_BYTES + sizeof(struct ext2_dir_entry)] = "";
+    /* With room for a last name that a damaged block lets run over. */
+    _Alignas(struct ext2_dir_entry) char data[BLOCK_BYTES + sizeof(struct ext2_dir_entry)];
     if (!check(io_channel_read_blk64(volume->io, block, 1, data)))
         return false;
 

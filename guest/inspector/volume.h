@@ -19,7 +19,10 @@ bool volume_find_parent(uint32_t directory, uint32_t *parent);
 
 typedef struct {
     uint32_t number;
-    struct ext2_inode raw;
+    union {
+        struct ext2_inode raw;
+        char whole[256]; /* the usual size on disk, which the library reads without a detour */
+    };
 } Inode;
 
 bool volume_read_inode(uint32_t number, Inode *inode);
@@ -27,8 +30,7 @@ uint32_t volume_count_inodes(void);
 uint64_t volume_locate_inode(uint32_t number);
 
 /* A visitor fails the walk by giving false. */
-typedef bool (*InodeVisitor)(Inode *inode, void *context);
-bool volume_visit_inodes(InodeVisitor visit, void *context);
+bool volume_visit_inodes(bool (*visit)(Inode *inode));
 
 typedef struct {
     uint64_t block;

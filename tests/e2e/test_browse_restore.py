@@ -83,10 +83,11 @@ def test_a_restore_that_cannot_finish_changes_nothing(box, snapshot):
 
 
 def test_what_cannot_be_restored_is_refused(box, snapshot):
-    box.sh("touch new; rm -r above; ln -s top above")
+    box.sh("touch new; rm -r above; ln -s top above; mount -t tmpfs none top/kept")
     for path, code, naming in [
         ("new", "not_found", "not in the snapshot"),
         ("above/private", "invalid_state", "/workspace/above"),
+        ("top/kept/same", "invalid_request", "mounted"),
     ]:
         with refused(code, naming):
             restore_path(box.api, snapshot, path)

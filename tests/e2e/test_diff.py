@@ -21,7 +21,8 @@ BEFORE = r"""
     ln twin-a twin-b; ln -s one link; ln -s same relinked; mknod device c 1 3; chattr -e unmapped
     (cd many; seq 1500 | xargs touch); seq 20 >text/numbers; echo old >'text/a "b"'; echo x >text/gone
     head -c 4096 /dev/zero >mapped; head -c 2000000 /dev/zero | tr '\0' x >large; cp large large-same
-    printf 'a\0b' >binary; truncate -s 1T holes; truncate -s 8192 zeros; sync
+    printf 'a\0b' >binary; truncate -s 1T holes; truncate -s 8192 zeros
+    perl -e 'open F, ">scattered"; for (1..9) { seek F, 1e5 * $_, 0; print F 1 }'; sync
     sleep 1001 >/dev/null 2>&1 & echo $! >/run/ending
     sleep 1002 >/dev/null 2>&1 &
 """
@@ -35,7 +36,7 @@ AFTER = r"""
     touch touched large-same; cp rewritten copy; mv copy rewritten; head -c 8192 /dev/zero >zeros
     chmod 600 mode; chmod 700 mode-dir; chown 12:34 owner; ln -sf two link; ln -sf same relinked
     poke twin-a 0; poke unmapped 0; poke large 1500000; poke binary 0; poke holes 5000000000
-    echo x >many/700; echo odd >"$(printf 'odd\377')"; echo memory >/dev/shm/file
+    poke scattered 900000; echo x >many/700; echo odd >"$(printf 'odd\377')"; echo memory >/dev/shm/file
     sed -i s/^10$/ten/ text/numbers; printf new >'text/a "b"'; echo 語 >text/added
     kill -USR1 $(cat /run/mapper); until [ -e /run/second ]; do sleep 0.1; done
     kill $(cat /run/ending); sleep 1003 >/dev/null 2>&1 &
@@ -48,7 +49,7 @@ EXPECTED = {
     ).split(),
     "modified": (
         "becomes-dir becomes-file binary device holes large link many/700 mapped mode mode-dir "
-        "owner sly text/numbers twin-a twin-b unmapped"
+        "owner scattered sly text/numbers twin-a twin-b unmapped"
     ).split() + ['text/a "b"'],
 }
 
