@@ -11,13 +11,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
-/* A directory or a deletion, which must wait until all else is unpacked. */
+/* A directory, a deletion or extended attributes, which must wait until all else is unpacked. */
 typedef struct Deferred {
     struct Deferred *next;
     FileEntry entry;
-    char path[];
+    char path[]; /* any attributes follow it */
 } Deferred;
 
 static Deferred *deferred;
@@ -25,13 +26,15 @@ static Deferred **deferred_end = &deferred;
 
 static bool defer(const Entry *entry)
 {
-    Deferred *added = *deferred_end = calloc(1, sizeof *added + entry->header.name_size + 1);
+    size_t path_size = entry->header.name_size + 1;
+    size_t more = entry->header.kind == ENTRY_ATTRIBUTES ? entry->header.size : 0;
+    Deferred *added = *deferred_end = calloc(1, sizeof *added + path_size + more);
     if (!added)
         return false;
     added->entry = entry->header;
-    memcpy(added->path, entry->name, entry->header.name_size);
+    memcpy(added->path, entry->name, path_size);
     deferred_end = &added->next;
-    return true;
+    return input_read(added->path + path_size, more);
 }
 
 /* Where a file and a directory have one name, the directory wins. */
@@ -123,7 +126,7 @@ static bool fill_file(int fd, const FileEntry *entry)
 
 static bool unpack(Entry *entry)
 {
-    if (entry->header.kind == ENTRY_DELETED)
+    if (entry->header.kind == ENTRY_DELETED || entry->header.kind == ENTRY_ATTRIBUTES)
         return defer(entry);
     if (S_ISDIR(entry->header.mode))
         return force_directory(entry->name) && defer(entry);
@@ -144,18 +147,41 @@ static bool unpack(Entry *entry)
                          set_attributes(parent, name, &entry->header);
 }
 
+static bool replace_extended_attributes(const Deferred *item)
+{
+    static char old[MAX_ATTRIBUTES_BYTES];
+    ssize_t old_size = llistxattr(item->path, old, sizeof old);
+    for (const char *name = old; name - old < old_size; name += strlen(name) + 1)
+        lremovexattr(item->path, name);
+
+    const char *name = item->path + item->entry.name_size + 1;
+    for (const char *end = name + item->entry.size; name < end;) {
+        uint32_t size;
+        const char *value = name + strlen(name) + 1 + sizeof size;
+        memcpy(&size, value - sizeof size, sizeof size);
+        if (lsetxattr(item->path, name, value, size, 0) < 0)
+            return false;
+        name = value + size;
+    }
+    return true;
+}
+
 /* Leaves alone a link that stands in for a directory, and whatever is mounted. */
-static bool finish_directories(void)
+static bool finish_deferred(void)
 {
     struct stat top;
     struct stat status;
     stat(".", &top);
 
-    for (const Deferred *item = deferred; item; item = item->next)
-        if (item->entry.kind == ENTRY_PRESENT && lstat(item->path, &status) == 0 &&
-            S_ISDIR(status.st_mode) && status.st_dev == top.st_dev &&
-            !set_attributes(AT_FDCWD, item->path, &item->entry))
+    for (const Deferred *item = deferred; item; item = item->next) {
+        if (item->entry.kind == ENTRY_DELETED || lstat(item->path, &status) < 0 ||
+            status.st_dev != top.st_dev)
+            continue;
+        if (item->entry.kind == ENTRY_ATTRIBUTES
+                ? !replace_extended_attributes(item)
+                : S_ISDIR(status.st_mode) && !set_attributes(AT_FDCWD, item->path, &item->entry))
             return entry_blame(item->path);
+    }
     return true;
 }
 
@@ -164,7 +190,7 @@ static bool unpack_all(Entry *commit)
 {
     while (entry_scan(commit)) {
         if (commit->header.kind == ENTRY_COMMIT)
-            return finish_directories();
+            return finish_deferred();
         if (!unpack(commit))
             return entry_blame(commit->name);
     }
@@ -197,7 +223,7 @@ static bool commit_all(const char *workplace, const char *staged, const Entry *c
     }
 
     if (commit->header.mode & COMMIT_SETS_DIRECTORIES)
-        finish_directories();
+        finish_deferred();
     struct stat status;
     putchar(stat(commit->name, &status) == 0 && S_ISDIR(status.st_mode));
     return fflush(stdout) == 0;

@@ -66,6 +66,7 @@ static bool differs_outwardly(const Comparison *comparison, const Change *change
     const FileEntry *b = &after->entry;
     return a->mode != b->mode || a->uid != b->uid || a->gid != b->gid ||
            (!S_ISDIR(a->mode) && a->size != b->size) ||
+           before->traits.attributes != after->traits.attributes ||
            g_strcmp0(before->target, after->target) != 0 ||
            (comparison->scope->counts_times &&
             (a->modified != b->modified || a->modified_ns != b->modified_ns));

@@ -162,3 +162,16 @@ GBytes *inspector_fetch(const Inspector *inspector, const FileEntry *file, GErro
                ? g_bytes_new_take(g_steal_pointer(&contents), file->size)
                : NULL;
 }
+
+bool inspector_fetch_attributes(const Inspector *inspector, const Version *version, GString *output,
+                                GError **error)
+{
+    size_t size = version->traits.attributes_size;
+    if (size > MAX_ATTRIBUTES_BYTES)
+        return fail_nonsense(error);
+
+    Request request = { .kind = REQUEST_ATTRIBUTES, .argument = version->entry.inode };
+    g_string_set_size(output, output->len + size);
+    return send_one(inspector, request, NULL, error) &&
+           entry_read_bytes(&inspector->answers, output->str + output->len - size, size, error);
+}

@@ -49,4 +49,8 @@ char *inspector_resolve(const Inspector *inspector, const char *path, GError **e
 bool inspector_find(const Inspector *inspector, const char *path, Version *version, GError **error);
 GBytes *inspector_fetch(const Inspector *inspector, const FileEntry *file, GError **error);
 
+/* Appends the version's extended attributes, as an ENTRY_ATTRIBUTES carries them. */
+bool inspector_fetch_attributes(const Inspector *inspector, const Version *version, GString *output,
+                                GError **error);
+
 bool fail_nonsense(GError **error);

@@ -39,33 +39,44 @@ static bool send_entry(const Reversal *reversal, FileEntry entry, const char *pa
     return send_batch(reversal, BATCH_BYTES, error);
 }
 
-/* Gives a side's entry if it has one there. */
-static bool find(const Reversal *reversal, Side side, const char *path, FileEntry *entry,
+static bool send_attributes(const Reversal *reversal, const char *path, const Version *version,
+                            GError **error)
+{
+    FileEntry entry = { .kind = ENTRY_ATTRIBUTES, .size = version->traits.attributes_size };
+    return send_entry(reversal, entry, path, NULL, error) &&
+           inspector_fetch_attributes(&reversal->inspectors[SIDE_BEFORE], version, reversal->batch,
+                                      error);
+}
+
+/* Leaves out a link's target. */
+static bool find(const Reversal *reversal, Side side, const char *path, Version *version,
                  GError **error)
 {
-    Version version = { .target = NULL };
-    bool found = inspector_find(&reversal->inspectors[side], path, &version, error);
-    g_free(version.target);
-    *entry = version.entry;
+    version->target = NULL;
+    bool found = inspector_find(&reversal->inspectors[side], path, version, error);
+    g_clear_pointer(&version->target, g_free);
     return found;
 }
 
 static bool send_directory(const Reversal *reversal, const char *path, GError **error)
 {
-    FileEntry entry;
-    return find(reversal, SIDE_BEFORE, path, &entry, error) &&
-           (!S_ISDIR(entry.mode) || send_entry(reversal, entry, path, NULL, error));
+    Version version;
+    if (!find(reversal, SIDE_BEFORE, path, &version, error))
+        return false;
+    return !S_ISDIR(version.entry.mode) ||
+           (send_entry(reversal, version.entry, path, NULL, error) &&
+            (!version.traits.attributes || send_attributes(reversal, path, &version, error)));
 }
 
 static bool send_missing_ancestors(const Reversal *reversal, const char *path, GError **error)
 {
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         g_autofree char *ancestor = g_strndup(path, (gsize)(slash - path));
-        FileEntry now;
+        Version now;
         if (!find(reversal, SIDE_AFTER, ancestor, &now, error) ||
-            (!now.mode && !send_directory(reversal, ancestor, error)))
+            (!now.entry.mode && !send_directory(reversal, ancestor, error)))
             return false;
-        if (now.mode && !S_ISDIR(now.mode))
+        if (now.entry.mode && !S_ISDIR(now.entry.mode))
             return fail(error, ERROR_INVALID_STATE,
                         "'%s' is no longer a directory; restore that path instead", ancestor);
     }
@@ -115,6 +126,14 @@ static bool send_version(Reversal *reversal, const Change *change, GError **erro
     return true;
 }
 
+/* A directory stays, with any that it has gained. */
+static bool needs_attributes(const Change *change)
+{
+    const Version *before = &change->sides[SIDE_BEFORE];
+    return before->traits.attributes ||
+           (S_ISDIR(before->entry.mode) && change->sides[SIDE_AFTER].traits.attributes);
+}
+
 static bool send_versions(Reversal *reversal, Change *const *changes, guint count, GError **error)
 {
     g_autoptr(GString) requests = g_string_new(NULL);
@@ -129,6 +148,10 @@ static bool send_versions(Reversal *reversal, Change *const *changes, guint coun
 
     for (guint i = 0; i < count; i++)
         if (changes[i]->sides[SIDE_BEFORE].entry.mode && !send_version(reversal, changes[i], error))
+            return false;
+    for (guint i = 0; i < count; i++)
+        if (needs_attributes(changes[i]) &&
+            !send_attributes(reversal, changes[i]->path, &changes[i]->sides[SIDE_BEFORE], error))
             return false;
     return true;
 }
@@ -185,10 +208,10 @@ bool revert_send(const Inspector inspectors[SIDE_COUNT], const char *path, const
     g_autoptr(GHashTable) linked = g_hash_table_new(NULL, NULL);
     Reversal reversal = { inspectors, importer, batch, max_bytes, linked };
 
-    FileEntry top;
+    Version top;
     if (!find(&reversal, SIDE_BEFORE, path, &top, error))
         return false;
-    if (!top.mode)
+    if (!top.entry.mode)
         return fail(error, ERROR_NOT_FOUND, "path '%s' is not in the snapshot", path);
     if (!send_missing_ancestors(&reversal, path, error))
         return false;

@@ -1,6 +1,7 @@
 #include "guest/inspector/digests.h"
 
 #include "daemon/util/io.h"
+#include "guest/inspector/attributes.h"
 #include "guest/inspector/survey.h"
 #include "guest/inspector/volume.h"
 
@@ -26,11 +27,19 @@ static bool add_span(const Span *span, void *context)
     return true;
 }
 
-bool digest_layout(uint32_t inode, uint64_t *layout)
+bool digest_traits(uint32_t inode, Traits *traits)
 {
+    static Attributes attributes;
     Inode read;
-    *layout = key;
-    return volume_read_inode(inode, &read) && volume_visit_spans(&read, add_span, layout);
+    attributes.size = 0;
+    traits->layout = key;
+    if (!volume_read_inode(inode, &read) || !volume_visit_spans(&read, add_span, &traits->layout) ||
+        (volume_may_have_attributes(&read) && !attributes_read(inode, &attributes)))
+        return false;
+
+    traits->attributes_size = attributes.size;
+    traits->attributes = attributes.size ? XXH64(attributes.data, attributes.size, key) : 0;
+    return true;
 }
 
 typedef struct {

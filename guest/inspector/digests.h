@@ -7,7 +7,8 @@
 
 void digests_seed(uint64_t seed);
 
-bool digest_layout(uint32_t inode, uint64_t *layout);
+/* Sets the layout and the attributes. */
+bool digest_traits(uint32_t inode, Traits *traits);
 
 /* Does not depend on where the file lies, or on which of its zeros are holes. */
 bool digest_contents(uint32_t inode, bool only_surveyed, Digest *digest);

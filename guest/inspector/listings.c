@@ -19,7 +19,7 @@ static bool print_inode(uint32_t inode, const char *name)
     struct stat status;
     Traits traits = { .is_suspect = survey_suspects(inode) };
     auto_fd int fd = volume_open_inode(inode, O_PATH);
-    if (fd < 0 || fstat(fd, &status) < 0 || !digest_layout(inode, &traits.layout))
+    if (fd < 0 || fstat(fd, &status) < 0 || !digest_traits(inode, &traits))
         return entry_blame(name);
 
     FileEntry entry = entry_describe(&status);

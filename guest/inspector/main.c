@@ -2,6 +2,7 @@
 #include "daemon/util/io.h"
 #include "guest/contents.h"
 #include "guest/input.h"
+#include "guest/inspector/attributes.h"
 #include "guest/inspector/digests.h"
 #include "guest/inspector/listings.h"
 #include "guest/inspector/processes.h"
@@ -41,6 +42,13 @@ static bool answer_read(uint32_t inode)
     return fd >= 0 && fstat(fd, &status) == 0 && contents_print(fd, &status);
 }
 
+static bool answer_attributes(uint32_t inode)
+{
+    static Attributes attributes;
+    return attributes_read(inode, &attributes) &&
+           fwrite(attributes.data, 1, attributes.size, stdout) == attributes.size;
+}
+
 static bool answer(const Request *request)
 {
     uint32_t inode = (uint32_t)request->argument;
@@ -57,6 +65,8 @@ static bool answer(const Request *request)
         return answer_digest(inode, request->skips_shared);
     case REQUEST_READ:
         return answer_read(inode);
+    case REQUEST_ATTRIBUTES:
+        return answer_attributes(inode);
     default:
         return fflush(stdout) == 0;
     }

@@ -20,8 +20,8 @@ typedef struct {
     uint32_t command_size;
 } ProcessEntry;
 
-/* A listing is FileEntries, each followed by its Traits, and ends with an ENTRY_COMMIT. Paths begin
- * with a slash, and those of REQUEST_FIND lead through no link. */
+/* A listing is FileEntries as PROGRAM_IMPORT takes them, each followed by its Traits, and ends with
+ * an ENTRY_COMMIT. Paths begin with a slash, and those of REQUEST_FIND lead through no link. */
 typedef enum {
     REQUEST_SURVEY,  /* argument: a seed; body: BlockRuns, in order; prints a byte */
     REQUEST_RESOLVE, /* body: a path; lists it with its parent's links followed, if on the disk */
@@ -29,7 +29,8 @@ typedef enum {
     REQUEST_LIST,    /* argument: a directory's inode; lists its children */
     REQUEST_DIGEST,  /* argument: a file's inode; prints a Digest */
     REQUEST_READ,    /* argument: a file's inode; prints FileChunks */
-    REQUEST_FLUSH,   /* answers may be held back until this */
+    REQUEST_ATTRIBUTES, /* argument: an inode; prints the bytes for an ENTRY_ATTRIBUTES */
+    REQUEST_FLUSH,      /* answers may be held back until this */
 } RequestKind;
 
 typedef struct {
@@ -46,7 +47,9 @@ typedef struct {
 } BlockRun;
 
 typedef struct {
-    uint64_t layout; /* a hash of where on the disk each of its blocks lies */
+    uint64_t layout;     /* a hash of where on the disk each of its blocks lies */
+    uint64_t attributes; /* a hash of the extended ones; 0 if it has none */
+    uint64_t attributes_size;
     uint32_t links;
     uint32_t is_suspect; /* it, or something under it, has a part in a surveyed block */
 } Traits;

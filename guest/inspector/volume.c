@@ -78,7 +78,15 @@ bool volume_find_parent(uint32_t directory, uint32_t *parent)
 bool volume_read_inode(uint32_t number, Inode *inode)
 {
     inode->number = number;
-    return check(ext2fs_read_inode(volume, number, &inode->raw));
+    return check(ext2fs_read_inode_full(volume, number, &inode->raw, sizeof inode->whole));
+}
+
+bool volume_may_have_attributes(const Inode *inode)
+{
+    uint32_t magic = EXT2_EXT_ATTR_MAGIC;
+    size_t at = EXT2_GOOD_OLD_INODE_SIZE + inode->large.i_extra_isize;
+    return ext2fs_file_acl_block(volume, &inode->raw) || at > sizeof inode->whole - sizeof magic ||
+           memcmp(inode->whole + at, &magic, sizeof magic) == 0;
 }
 
 uint32_t volume_count_inodes(void)
@@ -130,7 +138,7 @@ static bool visit_branch(const struct ext3_extent_idx *branch, int depth, SpanVi
                          void *context)
 {
     uint32_t node[BLOCK_BYTES / sizeof(uint32_t)];
-    Span span = { (uint64_t)branch->ei_leaf_hi << 32 | branch->ei_leaf, 1, 0, SPAN_MAP };
+    Span span = { (uint64_t)branch->ei_leaf_hi << 32 | branch->ei_leaf, 1, 0, SPAN_OTHER };
     return visit(&span, context) && check(io_channel_read_blk64(volume->io, span.block, 1, node)) &&
            visit_extents(node, sizeof node, depth, visit, context);
 }
@@ -163,13 +171,16 @@ static int visit_block(ext2_filsys unused, blk64_t *block, e2_blkcnt_t position,
                        int offset, void *context)
 {
     BlockWalk *walk = context;
-    Span span = { *block, 1, (uint64_t)position, position < 0 ? SPAN_MAP : SPAN_DATA };
+    Span span = { *block, 1, (uint64_t)position, position < 0 ? SPAN_OTHER : SPAN_DATA };
     walk->failed = !walk->visit(&span, walk->context);
     return walk->failed ? BLOCK_ABORT : 0;
 }
 
 bool volume_visit_spans(Inode *inode, SpanVisitor visit, void *context)
 {
+    Span attributes = { ext2fs_file_acl_block(volume, &inode->raw), 1, 0, SPAN_OTHER };
+    if (attributes.block && !visit(&attributes, context))
+        return false;
     if (!ext2fs_inode_has_valid_blocks2(volume, &inode->raw))
         return true;
     if (inode->raw.i_flags & EXT4_EXTENTS_FL)

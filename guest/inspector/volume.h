@@ -21,11 +21,13 @@ typedef struct {
     uint32_t number;
     union {
         struct ext2_inode raw;
+        struct ext2_inode_large large;
         char whole[256]; /* the usual size on disk, which the library reads without a detour */
     };
 } Inode;
 
 bool volume_read_inode(uint32_t number, Inode *inode);
+bool volume_may_have_attributes(const Inode *inode);
 uint32_t volume_count_inodes(void);
 uint64_t volume_locate_inode(uint32_t number);
 
@@ -39,7 +41,7 @@ typedef struct {
     enum {
         SPAN_DATA,
         SPAN_UNWRITTEN,
-        SPAN_MAP, /* says where other spans lie */
+        SPAN_OTHER, /* a map of other spans, or extended attributes */
     } kind;
 } Span;
 

@@ -11,6 +11,12 @@ DEAD_MOUNT = """
     sleep 1000 >/dev/null 2>&1 &
 """
 
+# Shell functions for the extended attribute user.note, which the image has no commands for.
+NOTES = r"""
+    note() { perl -e '($f, $v) = @ARGV; syscall 188, $f, $n = "user.note", $v, length $v, 0' "$@"; }
+    shown() { perl -le 'syscall 191, shift, $n = "user.note", $v = " " x 500, 500; print $v' $1; }
+"""
+
 
 @pytest.fixture(scope="module")
 def forking_daemon(booted_state):
@@ -24,7 +30,8 @@ def route(snapshot, rest):
 
 
 def diff(api, snapshot, to=None, **query):
-    return api.call("GET", route(snapshot, "diff"), params={**query, **({"to": to["id"]} if to else {})})
+    other = {"to": to["id"]} if to else {}
+    return api.call("GET", route(snapshot, "diff"), params={**query, **other})
 
 
 def kinds(page):

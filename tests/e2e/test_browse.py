@@ -24,7 +24,8 @@ def past(forking_daemon):  # noqa: F811
 
 
 def ask(past, what, path, **query):
-    return past.api.call("GET", route(past.snapshot, f"files/{what}"), params={"path": path, **query})
+    query["path"] = path
+    return past.api.call("GET", route(past.snapshot, f"files/{what}"), params=query)
 
 
 def test_files_are_read_as_they_were(past):

@@ -2,15 +2,16 @@ import base64
 
 import pytest
 from harness import refused
-from inside import forking_daemon, restore_path, route  # noqa: F401
+from inside import NOTES, forking_daemon, restore_path, route  # noqa: F401
 
-DESCRIBE = r"""
+DESCRIBE = NOTES + r"""
     cd /workspace/top; find . -printf '%p %y %m %U:%G %T@ %l\n' | LC_ALL=C sort | cat -v
     find . -type f -size -2000k -exec md5sum {} + | LC_ALL=C sort | cat -v
     stat -c '%n %h %s %t:%T' twin-a twin-b holes device; tail -c 4 holes
+    for name in script gone kept touched; do shown $name; done
 """
 
-TREE = r"""
+TREE = NOTES + r"""
     mkdir -p top/kept top/gone/deep top/becomes-file top/becomes-link above/private/below; cd top
     for name in kept/same kept/edited gone/deep/f becomes-file/f becomes-link/f becomes-dir \
         touched script twin-a ../outside ../above/private/below/f; do echo $name >$name; done
@@ -18,14 +19,16 @@ TREE = r"""
     head -c 1000000 /dev/urandom >random; echo end | dd of=holes bs=1M seek=100000 status=none
     echo odd >"$(printf 'odd\377')"; chown -h 12:34 script link gone; chmod 4755 script
     chmod 1770 gone; chmod 700 ../above/private
+    note script short; note gone $(printf 'long%.0s' $(seq 100))
 """
 
-DAMAGE = r"""
+DAMAGE = NOTES + r"""
     cd top; echo more >>kept/edited; touch touched ../outside-added; echo new >../outside
     rm -r gone becomes-* twin-? link pipe device empty holes odd*; chown 0 script
     touch -r random /run/time; printf XXXXXXXX | dd of=random conv=notrunc status=none
     touch -r /run/time random; echo file >becomes-file; ln -s kept becomes-link
     mkdir -p becomes-dir/added added/deep; touch added/deep/f kept/added
+    note kept gained; note touched gained
 """
 
 
@@ -50,11 +53,12 @@ def snapshot(original):
 def test_a_tree_is_put_back_as_it_was_and_the_rest_is_left_alone(box, snapshot):
     stayers = "stat -c %i top top/kept top/kept/same"
     expected = box.sh(DESCRIBE), box.sh(stayers)
+    assert "short" in expected[0] and "longlong" in expected[0]
     box.sh(DAMAGE)
 
     result = restore_path(box.api, snapshot, "top/")
     assert (box.sh(DESCRIBE), box.sh(stayers)) == expected
-    assert box.sh("cat outside; ls outside-added; ls -A / | grep cairn || :") == "new\noutside-added"
+    assert box.sh("test -e outside-added -a ! -e /.cairn-imports; cat outside") == "new"
     assert (result["path"], result["removed"]) == ("/workspace/top", 5)
 
 

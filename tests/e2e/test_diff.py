@@ -3,8 +3,9 @@ import subprocess
 import types
 
 import pytest
-from harness import refused, wait_for
-from inside import DEAD_MOUNT, diff, forking_daemon, kinds, read, restore_path  # noqa: F401
+from harness import Api, refused, wait_for
+from inside import forking_daemon  # noqa: F401
+from inside import DEAD_MOUNT, NOTES, diff, kinds, read, restore_path, route
 
 # Maps a file and dirties it. At a signal it writes there again, which moves no time stamp.
 MAPPER = r"""perl -e '
@@ -16,27 +17,30 @@ MAPPER = r"""perl -e '
 
 BEFORE = r"""
     mkdir -p gone/deep moved/deep becomes-file mode-dir text many
-    for name in gone/deep/f moved/deep/f becomes-file/f becomes-dir sly touched rewritten mode owner \
-        twin-a unmapped; do echo contents >$name; done
+    for name in gone/deep/f moved/deep/f becomes-file/f becomes-dir sly touched rewritten \
+        mode owner noted twin-a unmapped; do echo contents >$name; done
     ln twin-a twin-b; ln -s one link; ln -s same relinked; mknod device c 1 3; chattr -e unmapped
-    (cd many; seq 1500 | xargs touch); seq 20 >text/numbers; echo old >'text/a "b"'; echo x >text/gone
-    head -c 4096 /dev/zero >mapped; head -c 2000000 /dev/zero | tr '\0' x >large; cp large large-same
-    printf 'a\0b' >binary; truncate -s 1T holes; truncate -s 8192 zeros
+    (cd many; seq 1500 | xargs touch); seq 20 >text/numbers; echo old >'text/a "b"'
+    echo x >text/gone
+    head -c 4096 /dev/zero >mapped; head -c 2000000 /dev/zero | tr '\0' x >large
+    cp large large-same; printf 'a\0b' >binary; truncate -s 1T holes; truncate -s 8192 zeros
     perl -e 'open F, ">scattered"; for (1..9) { seek F, 1e5 * $_, 0; print F 1 }'; sync
     sleep 1001 >/dev/null 2>&1 & echo $! >/run/ending
     sleep 1002 >/dev/null 2>&1 &
 """
 
 # Nothing here is synced, so the changes are in the page cache alone.
-AFTER = r"""
+AFTER = NOTES + r"""
     poke() { printf X | dd of=$1 bs=1 seek=$2 conv=notrunc status=none; }
     rm -r gone becomes-file becomes-dir text/gone device; mv moved renamed; mknod device c 1 5
     echo file >becomes-file; mkdir becomes-dir; echo new >becomes-dir/f; mkfifo pipe
-    touch -r sly /run/time; date -s "$(stat -c %z sly)" >/dev/null; poke sly 0; touch -r /run/time sly
-    touch touched large-same; cp rewritten copy; mv copy rewritten; head -c 8192 /dev/zero >zeros
+    touch -r sly /run/time; date -s "$(stat -c %z sly)" >/dev/null; poke sly 0
+    touch -r /run/time sly; touch touched large-same
+    cp rewritten copy; mv copy rewritten; head -c 8192 /dev/zero >zeros
     chmod 600 mode; chmod 700 mode-dir; chown 12:34 owner; ln -sf two link; ln -sf same relinked
     poke twin-a 0; poke unmapped 0; poke large 1500000; poke binary 0; poke holes 5000000000
-    poke scattered 900000; echo x >many/700; echo odd >"$(printf 'odd\377')"; echo memory >/dev/shm/file
+    poke scattered 900000; note noted x; echo x >many/700
+    echo odd >"$(printf 'odd\377')"; echo memory >/dev/shm/file
     sed -i s/^10$/ten/ text/numbers; printf new >'text/a "b"'; echo 語 >text/added
     kill -USR1 $(cat /run/mapper); until [ -e /run/second ]; do sleep 0.1; done
     kill $(cat /run/ending); sleep 1003 >/dev/null 2>&1 &
@@ -49,7 +53,7 @@ EXPECTED = {
     ).split(),
     "modified": (
         "becomes-dir becomes-file binary device holes large link many/700 mapped mode mode-dir "
-        "owner scattered sly text/numbers twin-a twin-b unmapped"
+        "noted owner scattered sly text/numbers twin-a twin-b unmapped"
     ).split() + ['text/a "b"'],
 }
 
@@ -138,10 +142,8 @@ def test_a_newer_snapshot_is_compared_with_an_older_one_of_another_sandbox(step)
     assert kinds(page) == {"/mnt/dead": "deleted"}
 
     def is_forgotten():
-        with step.api.http.stream(
-            "GET", f"/v1/snapshots/{step.after['id']}/diff", params={"cursor": page["next_cursor"]}
-        ) as response:
-            return b"expired" in response.read()
+        query = {"cursor": page["next_cursor"]}
+        return "expired" in step.api.send("GET", route(step.after, "diff"), params=query).text
 
     assert not is_forgotten()
     other.delete()
@@ -159,6 +161,24 @@ def test_a_frozen_filesystem_is_compared_but_not_restored_into(step):
 
 
 @pytest.mark.parametrize(
+    "key, code",
+    [
+        ({"scope": "read_only"}, "token_scope"),
+        ({"scope": "sandboxes"}, "token_scope"),
+        ({"workspace": "others", "email": "a@example.com"}, "not_found"),
+    ],
+)
+def test_other_keys_see_nothing_even_of_a_kept_fork(step, key, code):
+    other = Api(step.api.url, step.api.call("POST", "/v1/keys", key)["key"])
+    assert read(step.api, step.before, "mode") == b"contents\n"
+    for rest in ["diff", "files", "files/stat", "files/list"]:
+        with refused(code):
+            other.call("GET", route(step.before, rest), params={"path": "mode"})
+    with refused(code):
+        restore_path(other, step.before, "mode")
+
+
+@pytest.mark.parametrize(
     "query, code, naming",
     [
         ({"path": "nowhere"}, "not_found", "/workspace/nowhere"),
@@ -172,4 +192,4 @@ def test_a_frozen_filesystem_is_compared_but_not_restored_into(step):
 )
 def test_a_bad_question_is_refused(step, query, code, naming):
     with refused(code, naming):
-        step.api.call("GET", f"/v1/snapshots/{step.before['id']}/diff", params=query)
+        step.api.call("GET", route(step.before, "diff"), params=query)

@@ -99,9 +99,8 @@ def run(bench, report):
         diffed = measure_diffs(bench, report, daemon, before, after, changed)
         for program, series in checksums.items() if bench.options.stock else []:
             measure_checksums(bench, series, program, daemon, [before, after], changed)
-        report.times_less(
-            f"Diff of {count:,} files, {CHANGED} changed", diffed, fastest(list(checksums.values())), 10
-        )
+        baseline = fastest(list(checksums.values()))
+        report.times_less(f"Diff of {count:,} files, {CHANGED} changed", diffed, baseline, 10)
         measure_reads(bench, report, daemon, box, min(changed))
 
     report.note(
