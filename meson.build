@@ -117,6 +117,7 @@ executable(
   'guest/contents.c',
   'guest/entries.c',
   'guest/input.c',
+  'guest/inspector/attributes.c',
   'guest/inspector/digests.c',
   'guest/inspector/listings.c',
   'guest/inspector/main.c',

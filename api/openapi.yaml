@@ -418,8 +418,8 @@ paths:
       summary: The files and processes that differ between a snapshot and another, or its sandbox
       description: |
         Files are those of the sandbox's disk, in the byte order of their paths. A path is modified
-        if its contents, type, mode, owner or link target differ; times do not count. Each path
-        under an added or deleted directory is listed. All pages show the same two instants and
+        if its contents, type, mode, owner, extended attributes or link target differ; times do not
+        count. Each path under an added or deleted directory is listed. All pages show the same two instants and
         repeat `processes`. A cursor lasts for 5 minutes after its diff was last read.
       parameters:
         - name: to

@@ -138,7 +138,13 @@ typedef enum {
     ENTRY_HARD_LINK,
     ENTRY_DELETED,
     ENTRY_COMMIT,
+
+    /* To PROGRAM_IMPORT, whose first agents fail at it. `size` bytes follow, which replace the
+     * path's extended attributes: for each a name, a NUL, a uint32_t size and the value. */
+    ENTRY_ATTRIBUTES,
 } EntryKind;
+
+#define MAX_ATTRIBUTES_BYTES 32768
 
 /* In a commit's mode: directories that exist already take on the tree's owners, modes and times. */
 #define COMMIT_SETS_DIRECTORIES 1

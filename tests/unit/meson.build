@@ -16,6 +16,7 @@ foreach name : [
   'bitmap',
   'checkpoint',
   'collect',
+  'compare',
   'confine',
   'domain_xml',
   'export',
