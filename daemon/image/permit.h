@@ -3,6 +3,8 @@
 
 #include "daemon/util/error.h"
 
+#define PERMIT_INTERVAL_MS 100
+
 typedef struct {
     bool (*check)(void *context, GError **error);
     void *context;

@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define CHECK_INTERVAL_MS 100
 #define MAX_HOURS 1
 #define MAX_MEMORY (4 * GIB)
 #define NICENESS 10
@@ -180,7 +179,7 @@ static bool follow(const Permit *permit, int output, GString *tail, GError **err
     while (permit->check(permit->context, error)) {
         if (g_get_monotonic_time() > deadline)
             return fail(error, ERROR_NODE, "making the image took more than %d h", MAX_HOURS);
-        if (poll(&(struct pollfd){ .fd = output, .events = POLLIN }, 1, CHECK_INTERVAL_MS) <= 0)
+        if (poll(&(struct pollfd){ .fd = output, .events = POLLIN }, 1, PERMIT_INTERVAL_MS) <= 0)
             continue;
 
         char batch[KEPT_OUTPUT_BYTES];

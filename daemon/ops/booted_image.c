@@ -2,7 +2,8 @@
  * sandbox starts from that checkpoint. */
 #include "daemon/image/default.h"
 #include "daemon/image/disk.h"
-#include "daemon/ops/internal.h"
+#include "daemon/image/sentinel.h"
+#include "daemon/ops/image_job.h"
 #include "daemon/util/io.h"
 #include "daemon/vm/index.h"
 
@@ -96,8 +97,14 @@ static bool warm_up(Vm *vm, const Image *image, GError **error)
 static Checkpoint *boot(Service *service, const Image *image, Checkpoint *disk, GError **error)
 {
     g_autoptr(Vm) vm = bring_up(service, disk, DEFAULT_IMAGE, error);
-    g_autoptr(GBytes) index =
-        vm && warm_up(vm, image, error) ? index_make(vm_channel(vm), error) : NULL;
+    if (!vm)
+        return NULL;
+
+    /* From here on it is up to the image how long this takes. */
+    Sentinel *sentinel = sentinel_post(vm, image_permit(service));
+    g_autoptr(GBytes) index = warm_up(vm, image, error) ? index_make(vm_channel(vm), error) : NULL;
+    sentinel_dismiss(sentinel, error);
+
     CaptureCost cost;
     g_autoptr(Checkpoint) captured =
         index ? vm_capture(vm, CAPTURE_AND_STAY_PAUSED, &cost, error) : NULL;

@@ -1,5 +1,6 @@
 /* The host only downloads the packages. Their scripts run in a throwaway VM of the default image,
  * which has no network, and whose disk becomes the new image. */
+#include "daemon/image/sentinel.h"
 #include "daemon/ops/image_job.h"
 #include "daemon/util/io.h"
 
@@ -24,7 +25,7 @@ static const char install[] =
     "sync && fstrim / && fsfreeze --freeze /\n";
 
 typedef struct {
-    ImageJob *job;
+    Service *service;
     MachineSize size;
     Admission *admission;
     Checkpoint *booted;
@@ -33,7 +34,6 @@ typedef struct {
 
 static void builder_clear(Builder *builder)
 {
-    image_job_set_vm(builder->job, NULL, NULL);
     g_clear_pointer(&builder->vm, vm_destroy);
     g_clear_pointer(&builder->booted, checkpoint_release);
     g_clear_pointer(&builder->admission, admission_release);
@@ -42,7 +42,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Builder, builder_clear)
 
 static bool builder_start(Builder *builder, uint64_t more_bytes, GError **error)
 {
-    Service *service = builder->job->service;
+    Service *service = builder->service;
     g_autoptr(Checkpoint) base = default_image_open(service, error);
     g_autoptr(Image) image = base ? db_image_get(service->db, NULL, DEFAULT_IMAGE, error) : NULL;
     if (!image)
@@ -52,16 +52,17 @@ static bool builder_start(Builder *builder, uint64_t more_bytes, GError **error)
     builder->size = (MachineSize){ 1, BUILDER_RAM_MB, (int)(bytes / GIB) + SPARE_GB };
     return (builder->admission = admission_request(service, 1, error)) &&
            (builder->booted = booted_image(service, image, builder->size, error)) &&
-           (builder->vm = bring_up(service, builder->booted, "builder", error)) &&
-           image_job_set_vm(builder->job, builder->vm, error);
+           (builder->vm = bring_up(service, builder->booted, "builder", error));
 }
 
 static ExecResult *builder_run(const Builder *builder, const char *script, GBytes *input,
                                GError **error)
 {
     Command command = { PROGRAM_ARGV, "/", (char *[]){ "sh", "-ec", (char *)script, NULL } };
+    Sentinel *sentinel = sentinel_post(builder->vm, image_permit(builder->service));
     g_autoptr(Stream) stream = channel_run(vm_channel(builder->vm), &command, error);
     g_autoptr(ExecResult) result = stream ? exec_collect(stream, input, TIMEOUT_MS, error) : NULL;
+    sentinel_dismiss(sentinel, error);
     if (!result || (!result->timed_out && result->exit.status == 0))
         return g_steal_pointer(&result);
 
@@ -74,7 +75,7 @@ static ExecResult *builder_run(const Builder *builder, const char *script, GByte
 
 static bool note_installed_packages(ImageJob *job, GError **error)
 {
-    g_auto(Builder) builder = { job };
+    g_auto(Builder) builder = { job->service };
     g_autoptr(ExecResult) status =
         builder_start(&builder, 0, error) ? builder_run(&builder, read_status, NULL, error) : NULL;
     auto_fd int fd = status ? workshop_create(job->workshop, "status.gz", error) : -1;
@@ -96,13 +97,13 @@ static bool read_needed_bytes(const ImageJob *job, uint64_t *bytes, GError **err
 static Checkpoint *install_packages(ImageJob *job, GError **error)
 {
     uint64_t bytes;
-    g_auto(Builder) builder = { job };
+    g_auto(Builder) builder = { job->service };
     g_autoptr(GBytes) packages = workshop_map(job->workshop, "packages.tar", error);
     if (!packages || !read_needed_bytes(job, &bytes, error) ||
         !builder_start(&builder, bytes, error))
         return NULL;
     g_autoptr(ExecResult) installed = builder_run(&builder, install, packages, error);
-    if (!installed || !image_job_set_vm(job, NULL, error))
+    if (!installed)
         return NULL;
 
     Hypervisor *hypervisor = job->service->hypervisor;

@@ -18,8 +18,8 @@ static Image *import(ImageJob *job, const char *name, const Pull *pull, GError *
         !container_read_session(job->workshop, &directory, &environment, error))
         return NULL;
 
-    g_autoptr(Checkpoint) disk =
-        container_store(job->workshop, service->store, &job->permit, error);
+    Permit permit = image_permit(service);
+    g_autoptr(Checkpoint) disk = container_store(job->workshop, service->store, &permit, error);
     Image pattern = { .name = (char *)name,
                       .kind = IMAGE_IMPORTED,
                       .source = pull ? (char *)pull->reference : NULL,
@@ -54,8 +54,9 @@ bool image_upload_fits(Service *service, uint64_t size, GError **error)
 bool image_upload_write(ImageUpload *upload, const void *data, size_t size, GError **error)
 {
     Service *service = upload->job->service;
+    Permit permit = image_permit(service);
     return image_upload_fits(service, upload->size += size, error) &&
-           store_check_room(service->store, size, error) &&
+           permit.check(permit.context, error) &&
            (io_write(upload->fd, data, size) || fail_errno(error, "cannot keep the archive"));
 }
 

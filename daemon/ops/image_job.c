@@ -1,17 +1,26 @@
 #include "daemon/ops/image_job.h"
 
 #include "daemon/image/disk.h"
+#include "daemon/util/io.h"
 
 #define MAX_JOBS 4 /* of a workspace, at once */
 #define DEFAULT_DIRECTORY "/workspace"
 
+/* Work on images gives way before any guest has to wait for room. */
+#define MARGIN_BYTES (64 * MIB)
+
 static bool may_go_on(void *context, GError **error)
 {
     Service *service = context;
-    if (!store_check_room(service->store, 0, error))
+    if (!store_check_room(service->store, MARGIN_BYTES, error))
         return false;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
     return !service->closing || fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
+}
+
+Permit image_permit(Service *service)
+{
+    return (Permit){ may_go_on, service };
 }
 
 static bool enrol(ImageJob *job, GError **error)
@@ -32,9 +41,9 @@ static bool enrol(ImageJob *job, GError **error)
 ImageJob *image_job_new(Service *service, const Caller *caller, GError **error)
 {
     g_autoptr(ImageJob) job = g_new(ImageJob, 1);
-    *job = (ImageJob){ service, caller, { may_go_on, service }, .awaits_client = true };
+    *job = (ImageJob){ service, caller, .awaits_client = true };
     return enrol(job, error) &&
-                   (job->workshop = workshop_new(service->hypervisor, job->permit, error))
+                   (job->workshop = workshop_new(service->hypervisor, image_permit(service), error))
                ? g_steal_pointer(&job)
                : NULL;
 }
@@ -58,31 +67,19 @@ bool image_job_begin(ImageJob *job, const char *name, GError **error)
            db_image_check_room(job->service->db, job->caller, name, error);
 }
 
-bool image_job_set_vm(ImageJob *job, Vm *vm, GError **error)
+/* With the lock held. */
+static bool is_any_at_work(const Service *service)
 {
-    g_mutex_lock(&job->service->lock);
-    job->vm = vm;
-    g_mutex_unlock(&job->service->lock);
-    return may_go_on(job->service, error);
-}
-
-/* With the lock held. Gives whether any job is still at work. */
-static bool abort_vms(const Service *service)
-{
-    bool at_work = false;
-    for (const GSList *item = service->image_jobs; item; item = item->next) {
-        const ImageJob *job = item->data;
-        at_work |= !job->awaits_client;
-        if (job->vm)
-            vm_abort(job->vm);
-    }
-    return at_work;
+    for (const GSList *item = service->image_jobs; item; item = item->next)
+        if (!((const ImageJob *)item->data)->awaits_client)
+            return true;
+    return false;
 }
 
 void image_jobs_end(Service *service)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
-    while (abort_vms(service))
+    while (is_any_at_work(service))
         g_cond_wait(&service->changed, &service->lock);
 }
 

@@ -5,15 +5,14 @@
 #include "daemon/ops/images.h"
 #include "daemon/ops/internal.h"
 
+/* Refused once the service closes, or the disk is nearly full. */
+Permit image_permit(Service *service);
+
 typedef struct {
     Service *service;
     const Caller *caller;
-    Permit permit;
     Workshop *workshop;
-
-    /* Guarded by the service's lock. */
-    bool awaits_client; /* and so a shutdown does not wait for it */
-    Vm *vm;             /* for a shutdown to abort */
+    bool awaits_client; /* and so a shutdown does not wait for it; guarded by the service's lock */
 } ImageJob;
 
 ImageJob *image_job_new(Service *service, const Caller *caller, GError **error);
@@ -22,9 +21,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ImageJob, image_job_free)
 
 /* Ends the wait for the client. Fails if an image of that name could not be recorded. */
 bool image_job_begin(ImageJob *job, const char *name, GError **error);
-
-/* `vm` may be NULL. Fails if the job must end. */
-bool image_job_set_vm(ImageJob *job, Vm *vm, GError **error);
 
 /* Adds an image like `pattern` that holds `checkpoint`. */
 Image *image_record(Service *service, const Caller *caller, Image pattern,

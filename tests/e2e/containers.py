@@ -61,9 +61,8 @@ class Container:
         self.layers = layers
         self.blobs = {}
         rootfs = {"type": "layers", "diff_ids": [digest(layer) for layer in layers]}
-        self.config = json.dumps(
-            {"architecture": architecture, "os": "linux", "config": config, "rootfs": rootfs}
-        ).encode()
+        self.platform = {"architecture": architecture, "os": "linux"}
+        self.config = json.dumps({**self.platform, "config": config, "rootfs": rootfs}).encode()
         self.manifest = {
             "schemaVersion": 2,
             "mediaType": f"{OCI}.manifest.v1+json",
@@ -78,8 +77,17 @@ class Container:
         self.blobs[digest(data)] = data
         return {"mediaType": f"{OCI}.{kind}", "digest": digest(data), "size": len(data)}
 
-    def oci_archive(self, *more):
-        manifest = self.add_blob("manifest.v1+json", json.dumps(self.manifest).encode())
+    def add_manifest(self):
+        described = self.add_blob("manifest.v1+json", json.dumps(self.manifest).encode())
+        return {**described, "platform": self.platform}
+
+    def oci_archive(self, *more, beside=None):
+        """`beside` is an image for another platform, which comes first in their index."""
+        manifest = self.add_manifest()
+        if beside:
+            index = {"schemaVersion": 2, "manifests": [beside.add_manifest(), manifest]}
+            manifest = self.add_blob("index.v1+json", json.dumps(index).encode())
+            self.blobs.update(beside.blobs)
         return tar(
             file("oci-layout", b'{"imageLayoutVersion": "1.0.0"}'),
             file("index.json", json.dumps({"schemaVersion": 2, "manifests": [manifest]}).encode()),

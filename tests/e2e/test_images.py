@@ -1,8 +1,11 @@
 """Sandboxes made from imported images, built ones and templates."""
 
+import contextlib
 import shutil
+import sqlite3
 import struct
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import daemon_on_copy
@@ -216,6 +219,22 @@ def test_a_built_image_has_its_packages_set_up(host):
     ]
     assert box.sh("[ ! -e /packages ]; [ ! -e /usr/sbin/policy-rc.d ]; dpkg --audit") == ""
     box.delete()
+
+
+def test_a_shutdown_does_not_wait_for_an_image_that_hangs(start_daemon):
+    daemon = start_daemon()
+    api = daemon.api
+    import_image(api, "hung", Container(tar(file("etc/profile", b"sleep 1000"))).oci_archive())
+    with ThreadPoolExecutor() as pool:
+        creating = pool.submit(api.create, image="hung")
+        wait_for(daemon.vm_processes, "the image to boot")
+        daemon.stop()
+        with refused("no_capacity", "shutting down"):
+            creating.result()
+    assert not daemon.vm_processes()
+    with contextlib.closing(sqlite3.connect(daemon.state / "db/cairn.sqlite")) as database:
+        booted = database.execute("SELECT name FROM booted_images JOIN images ON id = image_id")
+        assert booted.fetchall() == [("default",)]
 
 
 def test_after_an_upgrade_an_imported_image_boots_with_the_new_agent(host, app_box, tmp_path):

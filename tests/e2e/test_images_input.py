@@ -7,6 +7,7 @@ import itertools
 import os
 import shutil
 import socket
+import sqlite3
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from e2e.containers import (
     Container, Registry, blob_path, digest, directory, file, image_names, import_image, link, tar,
     zstd,
 )
-from harness import BUILD, Daemon, refused, wait_for
+from harness import BUILD, ROOT, Daemon, refused, wait_for
 
 LIMIT_MB = 16
 SETTINGS = {"Env": ["A=1"], "WorkingDir": "/app"}
@@ -98,7 +99,8 @@ def impostor():
 
 @pytest.fixture(scope="module")
 def importer(registry, impostor):
-    named = f"http://{registry.address},http://{impostor.address}"
+    with_tls = registry.address.replace("127.0.0.1", "localhost")
+    named = f"http://{registry.address},http://{impostor.address},{with_tls}"
     with Daemon(private_registries=named, image_limit_mb=LIMIT_MB) as daemon:
         yield daemon
 
@@ -141,6 +143,11 @@ def test_an_archive_of_any_form_is_imported(api, form):
     assert api.call("GET", "/v1/images/app") == image == api.call("GET", "/v1/images")["images"][1]
 
 
+def test_of_several_platforms_ours_is_taken(api):
+    ours, other = tiny(), Container(tar(file("c")), architecture="arm64")
+    assert import_image(api, "app", ours.oci_archive(beside=other))["env"] == ["A=1"]
+
+
 def with_flipped_bit():
     container = tiny(compression="")
     name = digest(container.layers[0])
@@ -176,14 +183,18 @@ def test_a_broken_archive_is_refused_with_its_cause(api, fault):
     assert image_names(api) == ["default"]
 
 
-@pytest.mark.parametrize("megabytes", [LIMIT_MB + 1, 1000])
-def test_an_image_that_expands_past_the_limit_is_refused(api, megabytes):
+def test_an_image_whose_files_pass_the_limit_is_refused(api):
+    with refused("too_large", "image-limit-mb"):
+        import_image(api, "app", Container(tar(file("a", bytes(LIMIT_MB + 1 << 20)))).oci_archive())
+
+
+def test_a_layer_is_not_expanded_to_its_end(api):
+    """Its digest is wrong, which would be the complaint if all of it were read."""
+    megabytes = 4000
     container = tiny()
     header = member("zeros", tarfile.REGTYPE, size=megabytes << 20).tobuf()
     layer = gzip.compress(header) + gzip.compress(bytes(1 << 20)) * (megabytes + 1)
     container.manifest["layers"][1] = container.add_blob("layer.v1.tar+gzip", layer)
-    if megabytes < 100:
-        container = Container(header + bytes(megabytes + 1 << 20))
     with refused("too_large", "image-limit-mb"):
         import_image(api, "app", container.oci_archive())
 
@@ -264,6 +275,8 @@ def test_a_failed_pull_names_its_cause(api, registry):
         pull(api, f"{registry.address}/absent", **log_in(registry))
     with refused("invalid_request", "for linux/riscv64"):
         pull(api, registry.push(tiny(architecture="riscv64"), "foreign"), **log_in(registry))
+    with refused("invalid_request", "HTTP response to HTTPS client"):
+        pull(api, registry.address.replace("127.0.0.1", "localhost") + "/app")
     with refused("invalid_request", "in a registry"):
         pull(api, "oci:/srv/layout")
 
@@ -325,6 +338,19 @@ def test_a_daemon_that_dies_in_an_import_leaves_nothing(api, importer):
         assert_nothing_is_left(importer)
         wait_for(lambda: not importer.packs(), "the unfinished pack to be collected")
     assert count > 1 and image_names(api) == ["default", "app"]
+
+
+def test_an_older_database_keeps_its_default_image():
+    database = sqlite3.connect(":memory:")
+    first, second, third = sorted(ROOT.glob("migrations/*.sql"))[:3]
+    database.executescript(f"""PRAGMA foreign_keys = ON; {first.read_text()} {second.read_text()}
+        INSERT INTO images VALUES ('img_old', 'default', 'recipe', 7);
+        INSERT INTO booted_images VALUES (1, 'img_old', 'machine', 8);
+        BEGIN; {third.read_text()} COMMIT;
+        INSERT INTO booted_images VALUES (2, 'img_old', 'machine', 9);""")
+    assert database.execute("SELECT id, kind, checkpoint FROM images").fetchall() == [
+        ("img_old", "default", 7)
+    ]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="all the other tests then run without root")
