@@ -21,14 +21,12 @@ static void report(void *context, const char *activity)
     g_strlcpy(service->activity, valid, sizeof service->activity);
 }
 
-/* Leaves `*checkpoint` NULL if the default image is missing or out of date. */
-static bool open_stored(Service *service, const char *id, Checkpoint **checkpoint, GError **error)
+/* Reads the record again, since the image may have been deleted. */
+static Checkpoint *open_stored(Service *service, const char *id, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->image_lock);
     g_autoptr(Image) image = db_image_get(service->db, NULL, id, error);
-    return image && ((image->kind == IMAGE_DEFAULT &&
-                      g_strcmp0(image->fingerprint, service->image_fingerprint) != 0) ||
-                     (*checkpoint = checkpoint_open(service->store, image->checkpoint, error)));
+    return image ? checkpoint_open(service->store, image->checkpoint, error) : NULL;
 }
 
 static Checkpoint *import_default(Service *service, GError **error)
@@ -47,10 +45,12 @@ Checkpoint *default_image_open(Service *service, GError **error)
 {
     /* A lease, so that shutting down waits for it. Whoever held it may have done the work. */
     g_autoptr(Lease) turn = lease_reserve(service, DEFAULT_IMAGE, error);
-    Checkpoint *stored = NULL;
-    if (!turn || !open_stored(service, DEFAULT_IMAGE, &stored, error))
+    g_autoptr(Image) image = turn ? db_image_get(service->db, NULL, DEFAULT_IMAGE, error) : NULL;
+    if (!image)
         return NULL;
-    return stored ? stored : import_default(service, error);
+    return g_strcmp0(image->fingerprint, service->image_fingerprint) == 0
+               ? open_stored(service, image->id, error)
+               : import_default(service, error);
 }
 
 static bool fits(const Checkpoint *image, MachineSize size, GError **error)
@@ -65,8 +65,8 @@ static Checkpoint *make_bootable(Service *service, const Image *image, MachineSi
                                  GError **error)
 {
     g_autoptr(Checkpoint) donor = default_image_open(service, error);
-    g_autoptr(Checkpoint) stored = NULL;
-    if (!donor || !open_stored(service, image->id, &stored, error) || !fits(stored, size, error))
+    g_autoptr(Checkpoint) stored = donor ? open_stored(service, image->id, error) : NULL;
+    if (!stored || !fits(stored, size, error))
         return NULL;
 
     g_autoptr(Checkpoint) equipped =
@@ -143,13 +143,13 @@ static bool open_booted(Service *service, const Image *image, const char *machin
 
 Checkpoint *booted_image(Service *service, const Image *image, MachineSize size, GError **error)
 {
-    Checkpoint *booted = NULL;
     if (image->kind == IMAGE_TEMPLATE)
-        return open_stored(service, image->id, &booted, error) ? booted : NULL;
+        return open_stored(service, image->id, error);
 
     /* With the fingerprint in its name, an upgrade makes every machine a new one. */
     Machine wanted = hypervisor_machine(service->hypervisor, size, service->image_fingerprint);
     g_autofree char *machine = machine_describe(&wanted, true);
+    Checkpoint *booted = NULL;
     if (!open_booted(service, image, machine, &booted, error) || booted)
         return booted;
 

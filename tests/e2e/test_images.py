@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import daemon_on_copy
-from e2e.archives import contents, export, manifest, put
+from e2e.archives import contents, export, manifest, pack, put
 from e2e.containers import Container, busybox, directory, file, image_names, import_image, link, tar
 from e2e.machines import await_status, in_background, refusal
 from harness import BUILD, Api, refused, wait_for
@@ -114,6 +114,11 @@ def test_archives_hold_what_differs_from_the_imported_image(host, app_box):
     assert second.sh("[ ! -e /noted ]; cat result") == "work"
     first.delete()
     second.delete()
+
+
+def test_an_archive_leaves_the_mounted_hosts_file_alone(app_box):
+    put(app_box, pack(("etc/hosts", b"replaced"), ("etc/motd", b"added")))
+    assert app_box.sh("tail -n 1 /etc/hosts; cat /etc/motd") == "192.0.2.7 database\nadded"
 
 
 def test_an_image_needs_no_shell_nor_anything_else(host, tmp_path):
