@@ -225,6 +225,7 @@ daemon_library = static_library(
   'daemon/image/disk.c',
   'daemon/image/gate.c',
   'daemon/image/reference.c',
+  'daemon/image/sentinel.c',
   'daemon/image/workshop.c',
   'daemon/net/allowed.c',
   'daemon/net/resolvers.c',

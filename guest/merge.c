@@ -20,8 +20,9 @@ typedef struct Move {
 static Move *last_move;
 
 /* These hold no files of the sandbox's own, and what an archive has for them is dropped. */
-static const char *const foreign_mounts[] = { "dev", "proc",     "sys",
-                                              "run", "mnt/host", "etc/resolv.conf" };
+static const char *const foreign_mounts[] = {
+    "dev", "proc", "sys", "run", "mnt/host", "etc/hosts", "etc/resolv.conf"
+};
 
 static bool move(const char *from, const char *to, unsigned flags)
 {
