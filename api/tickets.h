@@ -1,5 +1,5 @@
-/* A browser's WebSocket sends no headers, so it shows a ticket: good for one attach to one sandbox,
- * within 30 s. Tickets live in memory. */
+/* A browser sends no headers with a WebSocket, a download or a link, so it shows a ticket: good
+ * for one call about one sandbox or snapshot, or for one sign-in. Tickets live in memory. */
 #pragma once
 
 #include "api/call.h"
