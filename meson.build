@@ -145,6 +145,15 @@ foreach script : ['build-image', 'fetch-packages', 'unpack-image']
   import('fs').copyfile('guest' / script, install: true, install_dir: program_dir)
 endforeach
 
+custom_target(
+  'console',
+  output: ['console.js', 'console.css', 'console.html', 'console.svg'],
+  command: [find_program('api/console/bundle'), '@OUTDIR@', '@DEPFILE@'],
+  depfile: 'console.d',
+  install: true,
+  install_dir: program_dir,
+)
+
 migrations = custom_target(
   output: 'migrations.inc',
   input: [
@@ -152,6 +161,7 @@ migrations = custom_target(
     'migrations/002-keys-and-upkeep.sql',
     'migrations/003-images.sql',
     'migrations/004-network.sql',
+    'migrations/005-sign-ins.sql',
   ],
   command: [find_program('migrations/embed'), '@INPUT@'],
   capture: true,
@@ -184,6 +194,7 @@ daemon_library = static_library(
   'api/call.c',
   'api/client_file.c',
   'api/connections.c',
+  'api/console.c',
   'api/diff.c',
   'api/download.c',
   'api/events.c',
@@ -326,6 +337,7 @@ daemon_library = static_library(
   'db/roots.c',
   'db/sandboxes.c',
   'db/session.c',
+  'db/sign_ins.c',
   'db/snapshots.c',
   'db/sql.c',
   'daemon/config.c',

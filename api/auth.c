@@ -2,6 +2,7 @@
 
 #include "api/routes.h"
 #include "api/tickets.h"
+#include "db/sign_ins.h"
 
 #define BEARER "Bearer "
 
@@ -18,7 +19,11 @@ static bool read_bearer(Call *call, GError **error)
 
     g_autofree char *key = g_strstrip(g_strdup(header + strlen(BEARER)));
     g_autoptr(GError) failure = NULL;
-    if ((call->caller = db_caller_for_key(service_db(call->service), key, &failure)))
+    Db *db = service_db(call->service);
+    call->caller = g_str_has_prefix(key, SIGN_IN_TOKEN_PREFIX)
+                       ? db_caller_for_token(db, key, &failure)
+                       : db_caller_for_key(db, key, &failure);
+    if (call->caller)
         return true;
     if (failure->code == ERROR_NOT_FOUND)
         return fail(error, ERROR_UNAUTHORIZED, "the API key is not valid");
@@ -28,7 +33,10 @@ static bool read_bearer(Call *call, GError **error)
 
 static bool check_still_valid(Call *call, GError **error)
 {
-    g_autoptr(Caller) key = db_key_get(service_db(call->service), NULL, call->caller->key_id, NULL);
+    Db *db = service_db(call->service);
+    const Caller *shown = call->caller;
+    g_autoptr(Caller) key = shown->sign_in_id ? db_caller_for_sign_in(db, shown->sign_in_id, NULL)
+                                              : db_key_get(db, NULL, shown->key_id, NULL);
     if (!key)
         g_clear_pointer(&call->caller, caller_free);
     return key || fail(error, ERROR_UNAUTHORIZED, "the ticket's key is no longer valid");
@@ -51,6 +59,8 @@ bool auth_permit(const Call *call, GError **error)
     const Caller *caller = call->caller;
     if (access & ACCESS_OPERATOR && !caller->is_operator)
         return fail(error, ERROR_FORBIDDEN, "only an operator's key can make this call");
+    if (access & ACCESS_KEY && caller->sign_in_id)
+        return fail(error, ERROR_FORBIDDEN, "this call takes an API key, not a console's token");
     return g_str_equal(caller->scope, "full") ||
            access & (auth_is_read_only(caller) ? ACCESS_READ_ONLY : ACCESS_SANDBOXES) ||
            fail(error, ERROR_TOKEN_SCOPE, "a key of the scope '%s' cannot make this call",

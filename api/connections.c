@@ -26,6 +26,7 @@ typedef struct {
     gint64 deadline;   /* on the monotonic clock */
     gint64 key_expiry; /* on the real one */
     char *key_id;
+    char *sign_in_id;
     Share *share; /* NULL for a stranger */
     uint64_t held_bytes;
     bool is_cut;
@@ -109,6 +110,7 @@ static void release_claim(Client *client)
         client->share->connections--;
     client->share = NULL;
     g_clear_pointer(&client->key_id, g_free);
+    g_clear_pointer(&client->sign_in_id, g_free);
 }
 
 void connections_notify(void *unused, struct MHD_Connection *connection, void **context,
@@ -148,7 +150,8 @@ bool connection_claim(struct MHD_Connection *connection, const Caller *caller, G
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&all.lock);
     release_claim(client);
 
-    if (g_queue_find_custom(&all.revoked, caller->key_id, (GCompareFunc)strcmp))
+    if (g_queue_find_custom(&all.revoked, caller->key_id, (GCompareFunc)g_strcmp0) ||
+        g_queue_find_custom(&all.revoked, caller->sign_in_id, (GCompareFunc)g_strcmp0))
         return fail(error, ERROR_UNAUTHORIZED, "the API key is not valid");
 
     Share *share = g_hash_table_lookup(all.shares, caller->workspace_id);
@@ -161,6 +164,7 @@ bool connection_claim(struct MHD_Connection *connection, const Caller *caller, G
     share->connections++;
     client->share = share;
     client->key_id = g_strdup(caller->key_id);
+    client->sign_in_id = g_strdup(caller->sign_in_id);
     client->key_expiry = expiry_of(caller);
     return true;
 }
@@ -191,14 +195,15 @@ void connection_await(struct MHD_Connection *connection, Awaiting what)
         hold(client, 0);
 }
 
-void connections_cut(const char *key_id, const struct MHD_Connection *spared)
+void connections_cut(const char *id, const struct MHD_Connection *spared)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&all.lock);
-    g_queue_push_head(&all.revoked, g_strdup(key_id));
+    g_queue_push_head(&all.revoked, g_strdup(id));
     if (all.revoked.length > REMEMBERED_REVOCATIONS)
         g_free(g_queue_pop_tail(&all.revoked));
 
     FOR_EACH_CLIENT (client)
-        if (client->handle != spared && g_strcmp0(client->key_id, key_id) == 0)
+        if (client->handle != spared &&
+            (g_strcmp0(client->key_id, id) == 0 || g_strcmp0(client->sign_in_id, id) == 0))
             cut(client);
 }

@@ -30,5 +30,5 @@ typedef enum {
 /* However steadily a client trickles, what is awaited must be whole in time. */
 void connection_await(struct MHD_Connection *connection, Awaiting what);
 
-/* Ends the connections that last showed this key. */
-void connections_cut(const char *key_id, const struct MHD_Connection *spared);
+/* Ends the connections that last showed this key, or the token of this sign-in. */
+void connections_cut(const char *id, const struct MHD_Connection *spared);

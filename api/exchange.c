@@ -116,8 +116,9 @@ static bool admit(Exchange *exchange, GError **error)
     bool welcome = identify(call, error) && within_limits(call, error);
     const Caller *caller = welcome ? call->caller : NULL;
 
-    /* Whatever a read-only key may do only reads records. */
-    if (caller && !(call->route->access & ACCESS_READ_ONLY))
+    /* Whatever a read-only key may do only reads records, or signs in. */
+    unsigned access = call->route->access;
+    if (caller && (!(access & ACCESS_READ_ONLY) || access & ACCESS_KEY))
         exchange->deed = deed_begin(
             call->service,
             &(Actor){ caller->workspace_id, caller->key_id, caller->member_id, call->address },

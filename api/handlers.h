@@ -24,6 +24,13 @@ bool handle_prune(Call *call, GError **error);
 bool handle_attach(Call *call, GError **error);
 bool handle_forward(Call *call, GError **error);
 bool handle_ticket_create(Call *call, GError **error);
+bool handle_snapshot_ticket(Call *call, GError **error);
+
+bool handle_console_file(Call *call, GError **error);
+bool handle_console_redirect(Call *call, GError **error);
+bool handle_console_ticket(Call *call, GError **error);
+bool handle_sign_in(Call *call, GError **error);
+bool handle_sign_out(Call *call, GError **error);
 
 bool handle_file_read(Call *call, GError **error);
 bool begin_file_write(Call *call, GError **error);

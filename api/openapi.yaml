@@ -276,8 +276,8 @@ paths:
     parameters: [$ref: "#/components/parameters/Id"]
     post:
       operationId: createTicket
-      summary: A ticket for one attach or forward to this sandbox within 30 s
-      description: For browsers, whose WebSockets cannot send headers.
+      summary: A ticket for one attach, forward, export or file read of this sandbox within 30 s
+      description: For browsers, whose WebSockets and downloads cannot send headers.
       requestBody:
         content:
           application/json:
@@ -286,7 +286,7 @@ paths:
                 env: {$ref: "#/components/schemas/Environment", description: For the command}
               additionalProperties: false
       responses:
-        "201":
+        "201": &ticket
           description: The ticket
           content:
             application/json:
@@ -300,6 +300,7 @@ paths:
     parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/Path"]
     get:
       operationId: readFile
+      security: [key: [], ticket: []]
       summary: Stream a regular file of a running sandbox
       description: The reply is chunked. If reading fails midway, it ends without its last chunk.
       responses:
@@ -370,6 +371,7 @@ paths:
     parameters: [$ref: "#/components/parameters/Id"]
     get:
       operationId: exportSandbox
+      security: [key: [], ticket: []]
       summary: Stream the files and session of a running or stopped sandbox, at one instant
       description: The reply is chunked. If reading fails midway, it ends without its last chunk.
       parameters: &export
@@ -405,10 +407,20 @@ paths:
     parameters: [$ref: "#/components/parameters/Id"]
     get:
       operationId: exportSnapshot
+      security: [key: [], ticket: []]
       summary: Stream a snapshot's files and session
       parameters: *export
       responses:
         "200": {$ref: "#/components/responses/Archive"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/tickets:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: createSnapshotTicket
+      summary: A ticket for one export or file read of this snapshot within 30 s
+      responses:
+        "201": *ticket
         default: {$ref: "#/components/responses/Error"}
 
   /v1/snapshots/{id}/diff:
@@ -438,6 +450,7 @@ paths:
     parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/Path"]
     get:
       operationId: readSnapshotFile
+      security: [key: [], ticket: []]
       summary: Stream a regular file of a snapshot
       description: The reply is chunked. If reading fails midway, it ends without its last chunk.
       responses:
@@ -746,6 +759,86 @@ paths:
       parameters: [$ref: "#/components/parameters/IdempotencyKey"]
       responses:
         "204": {description: It is gone}
+        default: {$ref: "#/components/responses/Error"}
+
+  /:
+    get:
+      operationId: redirectRoot
+      summary: Leads to the console
+      security: []
+      responses: &to-console
+        "302": {description: To /console/}
+
+  /console:
+    get:
+      operationId: redirectConsole
+      summary: Leads to the console
+      security: []
+      responses: *to-console
+
+  /console/:
+    get:
+      operationId: getConsole
+      summary: The web console's page
+      security: []
+      responses:
+        "200": {description: The page, content: {text/html: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /console/{id}:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: getConsoleFile
+      summary: A file of that page, by its name
+      security: []
+      responses:
+        "200": {description: The file, content: {text/html: {}, text/css: {}, text/javascript: {}, image/svg+xml: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/console/tickets:
+    post:
+      operationId: createConsoleTicket
+      summary: A link that signs one browser in to the console
+      description: Takes a `full` or `read_only` key, and not a console's token.
+      responses:
+        "201":
+          description: The ticket
+          content:
+            application/json:
+              schema:
+                required: [ticket, path, expires_in_seconds]
+                properties:
+                  ticket: {type: string}
+                  path: {type: string, description: Of the link; the ticket is in its fragment}
+                  expires_in_seconds: {type: integer}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/console/session:
+    post:
+      operationId: signIn
+      summary: Trade a console's ticket, or a key, for a token
+      description: |
+        The token is sent in place of the key. It is no operator's, and cannot make or revoke keys or
+        sign in again. It ends after 12 hours, with its key, or when that key has 32 newer ones.
+      security: [key: [], ticket: []]
+      responses:
+        "201":
+          description: The token, shown once
+          content:
+            application/json:
+              schema:
+                required: [token, expires_at]
+                properties:
+                  token: {type: string}
+                  expires_at: {$ref: "#/components/schemas/Time"}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: signOut
+      summary: End the token that makes this call, and its connections
+      responses:
+        "204": {description: It has ended}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/audit:

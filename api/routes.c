@@ -5,13 +5,16 @@
 #define ANY_PATH "*"
 #define SANDBOX "/v1/sandboxes/{id}"
 #define FILES SANDBOX "/files"
+#define CONSOLE "/v1/console"
 #define SNAPSHOT "/v1/snapshots/{id}"
 #define INSIDE SNAPSHOT "/files"
 #define IMAGES "/v1/images"
 
 #define READ_SANDBOXES (ACCESS_READ_ONLY | ACCESS_SANDBOXES)
 #define READ_HOST (ACCESS_READ_ONLY | ACCESS_OPERATOR)
-#define ATTACH (ACCESS_SANDBOXES | ACCESS_TICKET)
+#define BY_TICKET (ACCESS_SANDBOXES | ACCESS_TICKET)
+#define READ_BY_KEY (ACCESS_READ_ONLY | ACCESS_KEY)
+#define SIGN_IN (READ_BY_KEY | ACCESS_TICKET)
 #define COMMAND "command argv cwd env timeout_ms"
 #define POLICY "retention snapshot_every_seconds idle_stop_seconds"
 #define LABELS "name git_branch pr_number max_cost_micros network " POLICY
@@ -44,12 +47,12 @@ const Route routes[] = {
       replay_lost, COMMAND " stdin" },
     { "sandbox.prune",      "POST",   SANDBOX "/prune",    ACCESS_SANDBOXES, 200, handle_prune,
       replay_lost, COMMAND " directory keep dry_run" },
-    { "sandbox.attach",     "GET",    SANDBOX "/attach",   ATTACH,           101, handle_attach },
-    { "sandbox.forward",    "GET",    SANDBOX "/forward",  ATTACH,           101, handle_forward },
+    { "sandbox.attach",     "GET",    SANDBOX "/attach",   BY_TICKET,        101, handle_attach },
+    { "sandbox.forward",    "GET",    SANDBOX "/forward",  BY_TICKET,        101, handle_forward },
     { "sandbox.ticket",     "POST",   SANDBOX "/tickets",  ACCESS_SANDBOXES, 201, handle_ticket_create,
       .fields = "env" },
 
-    { "file.read",          "GET",    FILES,               ACCESS_SANDBOXES, 200, handle_file_read },
+    { "file.read",          "GET",    FILES,               BY_TICKET,        200, handle_file_read },
     { "file.write",         "PUT",    FILES,               ACCESS_SANDBOXES, 200, handle_file_write,
       handle_file_stat, .begin_upload = begin_file_write },
     { "file.remove",        "DELETE", FILES,               ACCESS_SANDBOXES, 204, handle_file_remove,
@@ -59,10 +62,11 @@ const Route routes[] = {
     { "directory.make",     "POST",   FILES "/directory",  ACCESS_SANDBOXES, 200, handle_directory_make,
       handle_file_stat },
 
-    { "sandbox.export",     "GET",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_sandbox_export },
+    { "sandbox.export",     "GET",    SANDBOX "/archive",  BY_TICKET,        200, handle_sandbox_export },
     { "sandbox.import",     "PUT",    SANDBOX "/archive",  ACCESS_SANDBOXES, 200, handle_import,
       replay_lost, .begin_upload = begin_import },
-    { "snapshot.export",    "GET",    SNAPSHOT "/archive", ACCESS_FULL,      200, handle_snapshot_export },
+    { "snapshot.export",    "GET",    SNAPSHOT "/archive", ACCESS_TICKET,    200, handle_snapshot_export },
+    { "snapshot.ticket",    "POST",   SNAPSHOT "/tickets", ACCESS_FULL,      201, handle_snapshot_ticket },
 
     { "snapshot.list",      "GET",    "/v1/snapshots",     ACCESS_READ_ONLY, 200, handle_snapshot_list },
     { "snapshot.create",    "POST",   "/v1/snapshots",     ACCESS_FULL,      201, handle_snapshot_create,
@@ -76,7 +80,7 @@ const Route routes[] = {
       replay_snapshot_restore },
 
     { "snapshot.diff",      "GET",    SNAPSHOT "/diff",    ACCESS_FULL,      200, handle_snapshot_diff },
-    { "snapshot.file.read", "GET",    INSIDE,              ACCESS_FULL,      200, handle_snapshot_file_read },
+    { "snapshot.file.read", "GET",    INSIDE,              ACCESS_TICKET,    200, handle_snapshot_file_read },
     { "snapshot.file.stat", "GET",    INSIDE "/stat",      ACCESS_FULL,      200, handle_snapshot_file_stat },
     { "snapshot.file.list", "GET",    INSIDE "/list",      ACCESS_FULL,      200, handle_snapshot_directory_list },
     { "file.restore",       "POST",   INSIDE "/restore",   ACCESS_FULL,      200, handle_snapshot_file_restore,
@@ -96,13 +100,21 @@ const Route routes[] = {
       replay_nothing },
 
     { "key.list",           "GET",    "/v1/keys",          ACCESS_READ_ONLY, 200, handle_key_list },
-    { "key.create",         "POST",   "/v1/keys",          ACCESS_FULL,      201, handle_key_create,
+    { "key.create",         "POST",   "/v1/keys",          ACCESS_KEY,       201, handle_key_create,
       replay_lost, "name scope email role workspace operator expires_at" },
-    { "key.revoke",         "DELETE", "/v1/keys/{id}",     ACCESS_FULL,      204, handle_key_revoke,
+    { "key.revoke",         "DELETE", "/v1/keys/{id}",     ACCESS_KEY,       204, handle_key_revoke,
       replay_nothing },
     { "audit",              "GET",    "/v1/audit",         ACCESS_READ_ONLY, 200, handle_audit },
     { "events",             "GET",    "/v1/events",        ACCESS_READ_ONLY, 200, handle_events },
     { "usage",              "GET",    "/v1/usage",         ACCESS_READ_ONLY, 200, handle_usage },
+
+    { "console.root",       "GET",    "/",                 ACCESS_PUBLIC,    302, handle_console_redirect },
+    { "console.redirect",   "GET",    "/console",          ACCESS_PUBLIC,    302, handle_console_redirect },
+    { "console.page",       "GET",    "/console/",         ACCESS_PUBLIC,    200, handle_console_file },
+    { "console.file",       "GET",    "/console/{id}",     ACCESS_PUBLIC,    200, handle_console_file },
+    { "console.ticket",     "POST",   CONSOLE "/tickets",  READ_BY_KEY,      201, handle_console_ticket },
+    { "console.sign_in",    "POST",   CONSOLE "/session",  SIGN_IN,          201, handle_sign_in },
+    { "console.sign_out",   "DELETE", CONSOLE "/session",  ACCESS_READ_ONLY, 204, handle_sign_out },
 
     { "host.verify",        "POST",   "/v1/host/verify",   ACCESS_OPERATOR,  200, handle_verify },
     { "host.backup",        "GET",    "/v1/host/backup",   ACCESS_OPERATOR,  200, handle_backup },

@@ -3,7 +3,7 @@
 #include "api/call.h"
 
 /* The narrowest scopes that may use a route; the full one may use any. ACCESS_OPERATOR also asks
- * for an operator's key. */
+ * for an operator's key, and ACCESS_KEY for a key itself and not a console's token. */
 typedef enum {
     ACCESS_FULL = 0,
     ACCESS_READ_ONLY = 1 << 0,
@@ -11,6 +11,7 @@ typedef enum {
     ACCESS_TICKET = 1 << 2,
     ACCESS_PUBLIC = 1 << 3,
     ACCESS_OPERATOR = 1 << 4,
+    ACCESS_KEY = 1 << 5,
 } Access;
 
 typedef bool (*Handler)(Call *call, GError **error);

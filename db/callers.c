@@ -3,8 +3,6 @@
 #include "daemon/util/random.h"
 #include "db/sql.h"
 
-/* 200 bits, so a plain hash is enough. */
-#define KEY_LENGTH 40
 #define MAX_KEYS 1000
 #define MAX_MEMBERS 10000
 
@@ -20,7 +18,8 @@ void caller_free(Caller *caller)
     char *texts[] = { caller->key_id,         caller->key_name,    caller->scope,
                       caller->created_at,     caller->expires_at,  caller->member_id,
                       caller->email,          caller->role,        caller->workspace_id,
-                      caller->workspace_name, caller->request_key, caller->request_fingerprint };
+                      caller->workspace_name, caller->request_key, caller->request_fingerprint,
+                      caller->sign_in_id };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_free(caller);
@@ -45,14 +44,14 @@ static gpointer read_caller(Row *row)
 
 static const RowType caller_row = { read_caller, (GDestroyNotify)caller_free };
 
-static char *hash_key(const char *key)
+char *secret_hash(const char *secret)
 {
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, secret, -1);
 }
 
 Caller *db_caller_for_key(Db *db, const char *key, GError **error)
 {
-    g_autofree char *hash = hash_key(key);
+    g_autofree char *hash = secret_hash(key);
     return sql_get(db, SELECT_KEYS "AND sha256 = ?", PARAMS(TEXT(hash)), &caller_row, "key", error);
 }
 
@@ -108,8 +107,8 @@ static bool within_limits(Db *db, const char *workspace, GError **error)
 
 char *db_key_create(Db *db, const Caller *caller, const KeyOrder *order, GError **error)
 {
-    g_autofree char *key = random_name("cairn_", KEY_LENGTH);
-    g_autofree char *hash = hash_key(key);
+    g_autofree char *key = random_name("cairn_", SECRET_LENGTH);
+    g_autofree char *hash = secret_hash(key);
     g_autofree char *id = id_new("tok_");
 
     g_autoptr(Transaction) change = sql_begin(db, error);

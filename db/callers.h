@@ -3,6 +3,11 @@
 
 #include "db/db.h"
 
+/* Of a key, token or ticket. 200 bits, so a plain hash is enough. */
+#define SECRET_LENGTH 40
+
+char *secret_hash(const char *secret);
+
 /* A key's record. It also stands for whoever shows that key. */
 typedef struct {
     char *key_id;
@@ -16,6 +21,8 @@ typedef struct {
     char *role;
     char *workspace_id;
     char *workspace_name;
+
+    char *sign_in_id; /* set if a console's token was shown in place of the key */
 
     /* Set if the call came with an Idempotency-Key; see requests.h. */
     char *request_key;
