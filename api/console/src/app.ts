@@ -3,7 +3,7 @@ import type { Sandbox } from "cairn-sdk";
 import { button } from "./controls.js";
 import { h, holdFocus, setChildren, setText } from "./dom.js";
 import { createSandbox } from "./new-sandbox.js";
-import { currentPlace, goTo } from "./place.js";
+import { currentPlace, goTo, onMove } from "./place.js";
 import { SandboxView } from "./sandbox-view.js";
 import { Sidebar } from "./sidebar.js";
 import { empty, failed, loading } from "./states.js";
@@ -50,7 +50,7 @@ export class App {
 
     workspace.onChange = () => this.#update();
     workspace.life.addEventListener("abort", () => this.#view?.close());
-    addEventListener("hashchange", () => this.#update(), { signal: workspace.life });
+    onMove(() => this.#update(), workspace.life);
     this.#update();
   }
 

@@ -11,7 +11,7 @@ import { inTurn } from "./time.js";
 
 const NOW = "now";
 const FILES_AT_ONCE = 100;
-const PROCESSES_AT_ONCE = 20;
+const PROCESSES_AT_ONCE = 10;
 /** Patches start open until they add up to this. */
 const OPEN_CHARACTERS = 6000;
 const OMITTED = {
@@ -143,11 +143,22 @@ export class Changes implements Panel {
     this.#slot.load("Comparing…", async (signal) => {
       const { snapshots } = this.scene.workspace.cairn;
       const diff = await inTurn(signal, () => snapshots.diff(span.from.id, options));
-      return [...(await this.#drawFiles(diff, span)), ...(await drawProcesses(diff.processes))];
+      return [
+        h(
+          "p",
+          { class: "span" },
+          "From ",
+          h("bdi", {}, span.from.name),
+          " to ",
+          h("bdi", {}, span.to?.name ?? "now"),
+        ),
+        ...(await drawProcesses(diff.processes)),
+        ...(await this.#drawFiles(diff, span.from)),
+      ];
     });
   }
 
-  async #drawFiles(diff: Diff, { from, to }: Span): Promise<Child[]> {
+  async #drawFiles(diff: Diff, from: Snapshot): Promise<Child[]> {
     let characters = 0;
     const list = h("div", { class: "box" });
     const more = await paged(list, diff.files, FILES_AT_ONCE, (file) => {
@@ -157,15 +168,14 @@ export class Changes implements Panel {
       return this.#drawFile(file, from, open);
     });
 
-    const ends = [from.name, to?.name ?? "now"].map((name) => h("bdi", {}, name));
     if (!list.childElementCount) list.append(h("p", { class: "hint" }, "No file differs."));
-    return [h("h3", {}, "Files from ", ends[0], " to ", ends[1]), list, more];
+    return [h("h3", {}, "Files"), list, more];
   }
 
   #drawFile(file: FileChange, from: Snapshot, open: boolean): HTMLElement {
     const { patch, patch_omitted: omitted } = file;
-    const size = (file.after ?? file.before)?.type === "file" && (file.after ?? file.before)?.size;
-    const gist = patch ? tally(patch) : size !== false && h("small", {}, bytes(size ?? 0));
+    const last = file.after ?? file.before;
+    const gist = patch ? tally(patch) : last?.type === "file" && h("small", {}, bytes(last.size));
     const details = h(
       "details",
       { open },

@@ -1,7 +1,7 @@
 import { button, form } from "./controls.js";
 import { type Child, h, holdFocus, setText } from "./dom.js";
 import { sentence } from "./format.js";
-import { complain } from "./notices.js";
+import { announce, complain } from "./notices.js";
 
 export interface Question {
   title: string;
@@ -53,6 +53,7 @@ export function ask({ title, body, confirm, destroys, work }: Question): Promise
 
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => {
+      if (submit.ariaBusy) announce("That goes on, and a notice will tell how it ends.");
       dialog.remove();
       refocus();
       resolve(dialog.returnValue === "done");

@@ -14,8 +14,14 @@ import { inTurn } from "./time.js";
 const ENTRIES_AT_ONCE = 200;
 const PREVIEW_BYTES = 256 * 1024;
 
-function parentOf(path: string): string {
-  return path.replace(/\/*[^/]*\/*$/, "") || "/";
+/** As a shell's `cd` does, without looking at links. */
+function resolve(base: string, path: string): string {
+  const names: string[] = [];
+  for (const name of (path.startsWith("/") ? path : `${base}/${path}`).split("/")) {
+    if (name === "..") names.pop();
+    else if (name && name !== ".") names.push(name);
+  }
+  return `/${names.join("/")}`;
 }
 
 /** The start of a file, or nothing if that is not text. */
@@ -46,12 +52,12 @@ export class FileBrowser implements Panel {
     private readonly cursor: { path?: string },
   ) {
     this.#slot = new Slot(life);
-    const open = (): void => this.#open(this.#input.value || "/");
+    const open = (): void => this.#open(resolve(this.#path, this.#input.value));
     const { selected } = scene;
     const bar = form(
       "bar",
       open,
-      button("Parent directory", () => this.#open(parentOf(this.#path)), {
+      button("Parent directory", () => this.#open(resolve(this.#path, "..")), {
         icon: "back",
         look: "compact",
       }),
@@ -60,7 +66,7 @@ export class FileBrowser implements Panel {
         ? button("Restore this path", () => restorePath(scene, selected, { path: this.#path }), {
             icon: "restore",
           })
-        : button("Read again", open, { icon: "refresh", look: "compact" }),
+        : button("Read again", () => this.#open(this.#path), { icon: "refresh", look: "compact" }),
     );
     this.element = h("div", { class: "files" }, bar, this.#slot.element);
   }
@@ -112,7 +118,7 @@ export class FileBrowser implements Panel {
     const open = (): void => {
       if (entry.name_base64)
         throw new Error("This name is not UTF-8, so it cannot be opened here.");
-      this.#open(`${directory.replace(/\/+$/, "")}/${name}`);
+      this.#open(resolve(directory, name));
     };
     return h(
       "tr",

@@ -17,7 +17,8 @@ function* linesOf(patch: string): Generator<Line> {
   for (const text of patch.replace(/\n$/, "").split("\n")) {
     const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(text);
     if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
-    if (before === undefined) continue;
+    // A hunk's heading marks lines that are left out, and before line 1 there are none.
+    if (before === undefined || (hunk && before <= 1)) continue;
 
     if (text.startsWith("+")) yield { kind: "added", text, after: after++ };
     else if (text.startsWith("-")) yield { kind: "deleted", text, before: before++ };

@@ -1,17 +1,35 @@
-// Where the user is, kept in the fragment so that reloading, Back and links work.
+// Where the user is. The fragment follows it, so that reloading, Back and links work.
 
 export interface Place {
   sandbox?: string;
   snapshot?: string;
 }
 
-function fragment(): URLSearchParams {
-  return new URLSearchParams(location.hash.slice(1));
+/** Browsers refuse to change the address as fast as a key repeats. */
+const ADDRESS_DELAY_MS = 300;
+
+function fragment(): Record<string, string | undefined> {
+  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 
+const moves = new EventTarget();
+let current: Place = fragment();
+let timer: number | undefined;
+
+function move({ sandbox, snapshot }: Place): void {
+  clearTimeout(timer);
+  current = { sandbox, snapshot };
+  moves.dispatchEvent(new Event("move"));
+}
+
+addEventListener("hashchange", () => move(fragment()));
+
 export function currentPlace(): Place {
-  const { sandbox, snapshot } = Object.fromEntries(fragment());
-  return { sandbox, snapshot };
+  return current;
+}
+
+export function onMove(listener: () => void, signal: AbortSignal): void {
+  moves.addEventListener("move", listener, { signal });
 }
 
 export function linkTo({ sandbox, snapshot }: Place): string {
@@ -22,16 +40,23 @@ export function linkTo({ sandbox, snapshot }: Place): string {
   return `#${fields.toString()}`;
 }
 
+function writeAddress(): void {
+  history.replaceState(null, "", linkTo(current));
+}
+
 /** Only a move to another sandbox is a step for the Back button. */
 export function goTo(place: Place): void {
-  const from = currentPlace().sandbox;
-  history[from && from !== place.sandbox ? "pushState" : "replaceState"](null, "", linkTo(place));
-  dispatchEvent(new Event("hashchange"));
+  if (current.sandbox && current.sandbox !== place.sandbox) {
+    history.pushState(null, "", linkTo(place));
+  }
+  move(place);
+  clearTimeout(timer);
+  timer = setTimeout(writeAddress, ADDRESS_DELAY_MS);
 }
 
 /** Gives a sign-in link's ticket, and takes it out of the address. */
-export function takeTicket(): string | null {
-  const ticket = fragment().get("ticket");
-  if (ticket) history.replaceState(null, "", linkTo(currentPlace()));
+export function takeTicket(): string | undefined {
+  const { ticket } = fragment();
+  if (ticket) writeAddress();
   return ticket;
 }
