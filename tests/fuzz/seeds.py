@@ -1,0 +1,128 @@
+"""First inputs for each target, in the form that the target's file describes."""
+
+import io
+import json
+import stat
+import struct
+import tarfile
+
+from e2e.archives import MANIFEST, member
+
+PAGE = 4096
+
+# From guest/protocol.h.
+CREDIT, HELLO, READY, FROZEN, STDOUT, STDERR, EXIT = 32, 64, 65, 66, 67, 68, 69
+DELETED = 2
+
+
+def sections(*parts):
+    return b"~~~~".join(parts)
+
+
+def frame(kind, stream, payload=b""):
+    return struct.pack("<BBHI", 0xCA, kind, len(payload), stream) + payload + b"\x1e"
+
+
+def exit_frame(stream, code=0, kind=0):
+    return frame(EXIT, stream, struct.pack("<IiI", kind, code << 8, 0))
+
+
+def entry(name, mode=stat.S_IFREG | 0o644, size=0, target=b"", kind=0):
+    fields = size, 1_700_000_000, 0, 1, kind, mode, 0, 0, len(name), len(target)
+    return struct.pack("<QqQQ6I", *fields) + name + target
+
+
+def file(name, data, hole=0):
+    chunk = struct.pack("<QQ", hole, len(data)) + data
+    return entry(name, size=hole + len(data)) + chunk + bytes(16)
+
+
+TREE = b"".join([
+    entry(b"a", stat.S_IFDIR | 0o755),
+    file(b"a/file", b"text"),
+    entry(b"a/link", stat.S_IFLNK | 0o777, target=b"../b"),
+    file(b"b", b"sparse", hole=70_000),
+    file(b"c" * 120, b"long name"),
+])
+
+
+def channel():
+    listing = entry(b"file") + entry(b"link", stat.S_IFLNK, target=b"file")
+    ends = b"".join(exit_frame(stream) for stream in range(1, 5))
+    yield b"\0" + sections(b"", frame(STDOUT, 1, b"out") + frame(STDERR, 1, b"err") + ends)
+    yield b"\0" + sections(b"", frame(STDOUT, 2, listing[:30]) + frame(STDOUT, 2, listing[30:]) + ends)
+    yield b"\0" + sections(b"", frame(STDERR, 3, b"/path") + exit_frame(3, 28) + exit_frame(1, 2, 1))
+    yield b"\1" + sections(frame(CREDIT, 3, b"\xff" * 4), frame(FROZEN, 0) + frame(STDOUT, 4, b"x"))
+    yield b"\2" + sections(frame(HELLO, 0), frame(READY, 0, bytes(144)))
+    yield b"\xff" + sections(frame(STDOUT, 1, bytes(2100)), ends)
+
+
+def export():
+    yield b"\0" + TREE
+    yield b"\1" + entry(b"gone", kind=DELETED) + TREE
+
+
+def tar(members, dialect=tarfile.GNU_FORMAT):
+    """Each member is a TarInfo, or a name and a file's bytes. Short, for it has no padding."""
+    output = io.BytesIO()
+    archive = tarfile.open(fileobj=output, mode="w", format=dialect)
+    for item in members:
+        if isinstance(item, tuple):
+            name, data = item
+            archive.addfile(member(name, tarfile.REGTYPE, size=len(data)), io.BytesIO(data))
+        else:
+            archive.addfile(item)
+    return output.getvalue() + bytes(1024)
+
+
+def portable_archives():
+    manifest = {"version": 1, "cwd": "/a", "env": {"A": "b", "PWD": "/"}, "deleted": ["/gone"]}
+    links = [
+        member("a", tarfile.DIRTYPE),
+        ("a/file", b"text"),
+        member("a/soft", tarfile.SYMTYPE, linkname="../" * 40),
+        member("hard", tarfile.LNKTYPE, linkname="./a/file"),
+    ]
+    sparse = {"GNU.sparse.map": "4096,4", "GNU.sparse.size": "9000", "GNU.sparse.name": "holes"}
+    yield tar([(MANIFEST, json.dumps(manifest).encode()), ("etc/motd", b"hello")])
+    yield tar([(MANIFEST, json.dumps({**manifest, "image": "default"}).encode())])
+    yield tar(links)
+    yield tar([("é" * 60, b"long"), ("._fork", b"\0\5\x16\7")], tarfile.PAX_FORMAT)
+    yield tar([member("empty", tarfile.REGTYPE, pax_headers=sparse)], tarfile.PAX_FORMAT)
+
+
+def imports():
+    for archive in portable_archives():
+        yield b"\1" + archive
+        yield b"\3" + archive
+
+
+def layer():
+    def step(kind, page, count):
+        return struct.pack("<BQQQ", kind, page, count, 0)
+
+    write, trim, confirm = step(1, 505, 6), step(0, 498, 9), step(0, 0, 0)
+    yield struct.pack("<BQ", 2, 0) + write + confirm + trim + write
+    yield struct.pack("<BQ", 2, 1) + write + step(1, 3, 9) + step(2, 1, 1) + trim
+    yield struct.pack("<BQ", 1, 0) + step(2, 1, 1) + write + confirm
+    yield struct.pack("<BQ", 40, 4) + step(1, 300, 300) + trim
+
+
+def helpers():
+    def reply(body=b"", version=1, error=0):
+        return struct.pack("<Ii", version, error) + body
+
+    # The base's id: the manifest follows 101 pages, and 4 nodes for each of two maps, in pack 1.
+    status = reply(struct.pack("<QQQ", 1 << 32 | 109, 10, 1))
+    one_page = reply(b"\4".ljust(64, b"\0"))
+    capture = status + one_page + one_page + reply(b"page".ljust(PAGE, b"."))
+    rewind = status + status + reply(b"\xff" * 8 + b"\x55" * 56)
+    refusal = b'{"error": {"desc": "no"}}'
+    failed_load = b'\n\n{"return": [{"status": "concluded", "error": "bad"}]}'
+    for wishes, ram, disk, qmp in [
+        (0, b"", b"", b""),
+        (4, capture, reply(version=2) * 5, b""),
+        (8, rewind, reply(version=2) * 3, failed_load),
+        (3, status + reply(error=28), reply(version=9), refusal),
+    ]:
+        yield struct.pack("<BI", wishes, 5000) + sections(ram, disk, qmp)
