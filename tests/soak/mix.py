@@ -2,10 +2,9 @@
 
 import collections
 
-import httpx
 from e2e import archives, machines
 from e2e.test_attach import converse
-from harness import refused
+from harness import Api, refused
 
 KEPT_SNAPSHOTS = 4
 CHEAP_CYCLES = 20
@@ -69,6 +68,12 @@ class Mix:
                 archives.put(child, archives.export(self.api, child.path))
             case 2:
                 assert child.exec(argv=["sleep", "60"], timeout_ms=100)["timed_out"]
+            case 3:
+                old, query = f"/v1/snapshots/{self.kept[0]['id']}", {"to": self.kept[-1]["id"]}
+                assert self.api.call("GET", f"{old}/diff", params=query)["files"]
+                self.api.call("GET", f"{old}/files/list", params={"path": "/workspace"})
+            case 4:
+                assert self.api.call("POST", "/v1/host/verify")["ok"]
         child.delete()
 
     def _read(self):
@@ -86,5 +91,11 @@ class Mix:
             self.stopped.sh("true")
         with refused("bad_request"):
             self.api.call("POST", "/v1/snapshots", content=b"{")
-        stranger = httpx.get(f"{self.api.url}/v1/sandboxes", trust_env=False, timeout=600)
-        assert stranger.status_code == 401
+        key = self.api.call("POST", "/v1/keys", {"scope": "read_only"})
+        reader = Api(self.api.url, key["key"], checked=False)
+        with reader.http:
+            with refused("token_scope"):
+                reader.create()
+            self.api.call("DELETE", f"/v1/keys/{key['id']}")
+            with refused("unauthorized"):
+                reader.sandboxes()
