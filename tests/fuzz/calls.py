@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from harness.contract import resolve, specification
 
-from .seeds import DELETED, TREE, entry, portable_archives, sections
+from .seeds import DELETED, TREE, entry, inspector_turns, portable_archives, sections
 
 # The records of support/records.sql.
 IDS = {"sandboxes": "sbx_", "snapshots": "snp_", "keys": "tok_", "images": "img_"}
@@ -22,6 +22,7 @@ TEXTS = {
     "path": "/a",
     "env": "A=b",
     "label": "a=b",
+    "reference": "node:22",
     "cursor": "1",
     "mode": "644",
     "status": "running,stopped",
@@ -36,12 +37,22 @@ TEXTS = {
 
 UPGRADE = ["Upgrade: websocket", "Sec-WebSocket-Key: key", "Sec-WebSocket-Version: 13"]
 
-# What the guest's programs answer in turn, each with an exit code first.
+ANSWER = [b"\0" + entry(b"a")]
+
+
+def inspections(reverts):
+    """Before each inspector greets, it is copied in."""
+    first, second, *rest = [data for _, data in inspector_turns(reverts)]
+    return [*ANSWER, first, *ANSWER, second, *rest]
+
+
+# What the guest's programs answer in turn, by the end of the path; see support/host.h.
 ANSWERS = {
+    "diff": inspections(False),
+    "restore": inspections(True),
     "prune": [b"\0", b"\0out", b"\0" + entry(b"a", kind=DELETED), b"\0" + struct.pack("<QQ", 1, 9)],
     "archive": [b"\0" + TREE],
 }
-ANSWER = [b"\0" + entry(b"a")]
 
 
 def fields_of(schema):

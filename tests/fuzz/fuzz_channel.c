@@ -35,13 +35,6 @@ static void send_and_hang_up(const Port *port, Input input)
     g_clear_pointer(&port->channel->thread, g_thread_join);
 }
 
-static void check_outcome(bool succeeded, GError **error)
-{
-    g_assert_true(succeeded == !*error);
-    g_assert_true(succeeded || (*error)->code != ERROR_INTERNAL);
-    g_clear_error(error);
-}
-
 static void collect_command(Stream *stream)
 {
     GError *error = NULL;

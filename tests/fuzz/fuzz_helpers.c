@@ -39,12 +39,19 @@ static Hypervisor hypervisor = { .layers_dir = "layers" };
 static Checkpoint *base;
 static Input qmp_replies;
 
-int virDomainQemuMonitorCommand(virDomainPtr domain, const char *cmd, char **result,
-                                unsigned int flags)
+IN_PLACE_OF(virDomainQemuMonitorCommand)
+int pretend_virDomainQemuMonitorCommand(virDomainPtr domain, const char *command, char **result,
+                                        unsigned int flags)
 {
     Input line = input_until(&qmp_replies, "\n");
     *result = line.size ? g_strndup(line.data, line.size) : g_strdup(GOOD_REPLY);
     return 0;
+}
+
+IN_PLACE_OF(virConnectIsAlive)
+int pretend_virConnectIsAlive(virConnectPtr libvirt)
+{
+    return 1;
 }
 
 void fuzz_set_up(void)

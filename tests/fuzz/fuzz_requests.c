@@ -3,6 +3,7 @@
  *
  * Input: sections with the request line and headers, one to a line; the body, or after an upgrade
  * the WebSocket's bytes; and the guest's answers (see support/host.h). */
+#include "api/routes.h"
 #include "daemon/util/io.h"
 #include "tests/fuzz/support/host.h"
 
@@ -10,13 +11,34 @@
 #include <jansson.h>
 #include <unistd.h>
 
+#define SEEDS "seeds" /* where ./run has the fuzzer look */
+#define OURS "aaaaaaaaaaaaaaaa"
 #define OTHERS_SECRET "known-only-to-the-other"
 #define MAX_REPLY_BYTES (16 * KIB)
 
 static struct sockaddr_in server = { .sin_family = AF_INET };
 
+/* calls.py makes better ones, but only for what api/openapi.yaml describes. */
+static void add_seed(size_t number)
+{
+    const Route *route = &routes[number];
+    g_autoptr(GString) seed = g_string_new(NULL);
+    g_string_printf(seed, "%s %s\nAuthorization: Bearer operator~~~~{", route->method, route->path);
+    g_string_replace(seed, "{id}", strstr(route->path, "/snapshots/") ? "snp_" OURS : "sbx_" OURS,
+                     0);
+    g_auto(GStrv) fields = g_strsplit(route->fields ? route->fields : "", " ", -1);
+    for (char **field = fields; *field; field++)
+        g_string_append_printf(seed, "\"%s\": null%s", *field, field[1] ? ", " : "");
+
+    g_autofree char *path = g_strdup_printf(SEEDS "/route-%zu", number);
+    MUST(g_file_set_contents(path, g_string_append_c(seed, '}')->str, -1, &no_error));
+}
+
 void fuzz_set_up(void)
 {
+    MUST(g_mkdir_with_parents(SEEDS, 0700) == 0);
+    for (size_t i = 0; i < n_routes; i++)
+        add_seed(i);
     server.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     server.sin_port = htons(host_start());
 }
@@ -125,4 +147,8 @@ void fuzz_one(Input input)
     g_autoptr(GString) reply = exchange(head, body);
     host_end_run();
     check_reply(input, reply);
+
+    /* Were this key lost to an earlier input, all others would stop at the door. */
+    if (strstr(head->str, "localhost\r\nAuthorization: Bearer full\r\n"))
+        g_assert_null(strstr(reply->str, "the API key is not valid"));
 }

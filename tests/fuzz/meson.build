@@ -3,7 +3,6 @@ fuzz_support = static_library(
   'fuzz-support',
   'support/fuzz.c',
   'support/port.c',
-  'support/tar.c',
   dependencies: daemon,
   build_by_default: false,
 )
@@ -16,30 +15,42 @@ fuzz_records = custom_target(
   build_by_default: true, # for clang-tidy
 )
 
-# support/host.c stands in for these.
-pretend_host = []
-foreach function : [
-  'bring_up_paused',
-  'hypervisor_open',
-  'hypervisor_prepare',
-  'image_fingerprint',
-  'recover',
-  'sandbox_run',
-  'upkeep_start',
-  'vm_destroy',
-  'vm_run_frozen',
-]
-  pretend_host += '-Wl,--wrap=' + function
-endforeach
-
-foreach name : ['channel', 'export', 'helpers', 'import', 'layer', 'requests']
-  has_host = name == 'requests'
+# Each target, and the functions that it stands in for (see IN_PLACE_OF).
+foreach name, replaced : {
+  'channel': [],
+  'diff': [],
+  'export': [],
+  'helpers': ['virConnectIsAlive', 'virDomainQemuMonitorCommand'],
+  'images': ['getaddrinfo', 'workshop_map'],
+  'import': [],
+  'layer': [],
+  'requests': [
+    'bring_up_paused',
+    'connection_is_up',
+    'connections_cut',
+    'default_image_fingerprint',
+    'hypervisor_open',
+    'hypervisor_prepare',
+    'keeper_put',
+    'recover',
+    'sandbox_run',
+    'service_await_commit',
+    'upkeep_start',
+    'vm_destroy',
+    'vm_mark_disk_writes',
+    'vm_run_frozen',
+  ],
+}
+  link_args = ['-fsanitize=fuzzer']
+  foreach function : replaced
+    link_args += '-Wl,--wrap=' + function
+  endforeach
   executable(
     'fuzz_' + name,
     'fuzz_' + name + '.c',
-    has_host ? ['support/host.c', fuzz_records] : [],
+    name == 'requests' ? ['support/host.c', fuzz_records] : [],
     link_whole: [fuzz_support, unit_support],
-    link_args: ['-fsanitize=fuzzer', has_host ? pretend_host : []],
+    link_args: link_args,
     dependencies: daemon,
     build_by_default: false,
   )

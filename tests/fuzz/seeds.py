@@ -12,7 +12,7 @@ PAGE = 4096
 
 # From guest/protocol.h.
 CREDIT, HELLO, READY, FROZEN, STDOUT, STDERR, EXIT = 32, 64, 65, 66, 67, 68, 69
-DELETED = 2
+DELETED, COMMIT = 2, 3
 
 
 def sections(*parts):
@@ -32,9 +32,12 @@ def entry(name, mode=stat.S_IFREG | 0o644, size=0, target=b"", kind=0):
     return struct.pack("<QqQQ6I", *fields) + name + target
 
 
+def chunks(data, hole=0):
+    return struct.pack("<QQ", hole, len(data)) + data + bytes(16)
+
+
 def file(name, data, hole=0):
-    chunk = struct.pack("<QQ", hole, len(data)) + data
-    return entry(name, size=hole + len(data)) + chunk + bytes(16)
+    return entry(name, size=hole + len(data)) + chunks(data, hole)
 
 
 TREE = b"".join([
@@ -50,8 +53,8 @@ def channel():
     listing = entry(b"file") + entry(b"link", stat.S_IFLNK, target=b"file")
     ends = b"".join(exit_frame(stream) for stream in range(1, 5))
     yield b"\0" + sections(b"", frame(STDOUT, 1, b"out") + frame(STDERR, 1, b"err") + ends)
-    yield b"\0" + sections(b"", frame(STDOUT, 2, listing[:30]) + frame(STDOUT, 2, listing[30:]) + ends)
-    yield b"\0" + sections(b"", frame(STDERR, 3, b"/path") + exit_frame(3, 28) + exit_frame(1, 2, 1))
+    yield b"\1" + sections(frame(STDOUT, 2, listing[:30]), frame(STDOUT, 2, listing[30:]) + ends)
+    yield b"\1" + sections(frame(STDERR, 3, b"/path"), exit_frame(3, 28) + exit_frame(1, 2, 1))
     yield b"\1" + sections(frame(CREDIT, 3, b"\xff" * 4), frame(FROZEN, 0) + frame(STDOUT, 4, b"x"))
     yield b"\2" + sections(frame(HELLO, 0), frame(READY, 0, bytes(144)))
     yield b"\xff" + sections(frame(STDOUT, 1, bytes(2100)), ends)
@@ -126,3 +129,56 @@ def helpers():
         (3, status + reply(error=28), reply(version=9), refusal),
     ]:
         yield struct.pack("<BI", wishes, 5000) + sections(ram, disk, qmp)
+
+
+def listed(*entries):
+    """As an inspector gives it, with every entry a suspect that has two links."""
+    traits = struct.pack("<QII", 0, 2, 1)
+    return b"".join(one + traits for one in entries) + entry(b".", kind=COMMIT)
+
+
+def inspector_turns(reverts):
+    """Each side's answers, in the order in which the daemon asks for them."""
+
+    def greeting(pid):
+        return struct.pack("<QII", 7, pid, 2) + b"sh" + bytes(17)
+
+    def directory(name):
+        return entry(name, stat.S_IFDIR | 0o755)
+
+    link = entry(b"link", stat.S_IFLNK | 0o777, target=b"file")
+    top, same = listed(directory(b"/a/b")), entry(b"same", size=4)
+    turns = [(0, greeting(1)), (1, greeting(2)), (0, top), (0, b"\0"), (1, b"\0")]
+    turns += [(0, top), (1, top)]
+    turns += [(0, listed(entry(b"file", size=4), link, same))]
+    turns += [(1, listed(entry(b"file", size=5), same, entry(b"new")))]
+    turns += [(0, bytes(16)), (1, bytes(16))]
+    if not reverts:
+        return turns + [(0, chunks(b"old\n")), (1, chunks(b"ne\0w\n"))]
+    return turns + [(0, top), (1, listed()), (0, top), (0, chunks(b"old\n")), (0, top)]
+
+
+def diff():
+    for reverts in False, True:
+        turns = inspector_turns(reverts)
+        sides = [b"".join(data for whose, data in turns if whose == side) for side in (0, 1)]
+        yield bytes([reverts]) + sections(*sides)
+        yield bytes([reverts]) + sections(sides[0], sides[1].replace(b"ne\0w", b"next"))
+
+
+def images():
+    def socks(kind, address):
+        return b"\5\1\0" + bytes([5, 1, 0, kind]) + address + struct.pack(">H", 5000)
+
+    def named(host):
+        return socks(3, bytes([len(host)]) + host)
+
+    configuration = json.dumps({"config": {"WorkingDir": "a/../b", "Env": ["A=b", "A=c"]}}).encode()
+    for reference, request in [
+        (b"node:22", socks(1, bytes([127, 0, 0, 1]))),
+        (b"docker://127.0.0.1:5000/a/b_c", named(b"loopback.invalid")),
+        (b"localhost/a@sha256:" + b"0" * 64, socks(4, bytes(15) + b"\1")),
+        (b"a.b/c:d", named(b"::ffff:127.0.0.1")),
+        (b"a", named(b"0")),
+    ]:
+        yield sections(reference, configuration, request)

@@ -1,6 +1,12 @@
 #include "tests/fuzz/support/fuzz.h"
 
+#include "daemon/util/io.h"
+
+#include <net/if.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -24,8 +30,17 @@ static GLogWriterOutput log_faults(GLogLevelFlags level, const GLogField *fields
     return G_LOG_WRITER_HANDLED;
 }
 
+/* An input can name any host, so the only network is a loopback of our own. */
+static void leave_the_network(void)
+{
+    MUST(unshare(CLONE_NEWNET | (geteuid() ? CLONE_NEWUSER : 0)) == 0);
+    auto_fd int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    MUST(ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }) == 0);
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
+    leave_the_network();
     signal(SIGPIPE, SIG_IGN);
     g_log_set_writer_func(log_faults, NULL, NULL);
     choices = g_rand_new_with_seed(0);
@@ -38,6 +53,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_rand_set_seed(choices, 0);
     fuzz_one((Input){ (const char *)data, size });
     return 0;
+}
+
+void check_outcome(bool succeeded, GError **error)
+{
+    g_assert_true(succeeded == !*error);
+    g_assert_true(succeeded ||
+                  ((*error)->domain == CAIRN_ERROR && (*error)->code != ERROR_INTERNAL));
+    g_clear_error(error);
 }
 
 static Input take(Input *input, size_t size)

@@ -1,5 +1,5 @@
-/* What every fuzz target shares. Each runs in an empty working directory of its own, and has the
- * unit tests' support code, whose random choices are the same for every input. */
+/* What every fuzz target shares. Each runs in an empty working directory and a network of its
+ * own, and has the unit tests' support code, whose random choices are the same for every input. */
 #pragma once
 
 #include "tests/unit/support/harness.h"
@@ -25,3 +25,11 @@ Input input_until(Input *input, const char *mark);
 Input input_section(Input *input);
 
 GString *input_string(Input input);
+
+/* A failure must come with an error that does not blame the daemon. Clears it. */
+void check_outcome(bool succeeded, GError **error);
+
+/* The linker sends the daemon's calls of `name` to pretend_name, if meson.build lists it. */
+#define IN_PLACE_OF(name) \
+    extern __typeof__(name) pretend_##name __asm__("__wrap_" #name); \
+    extern __typeof__(name) real_##name __asm__("__real_" #name);

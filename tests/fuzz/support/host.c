@@ -1,23 +1,22 @@
 #include "tests/fuzz/support/host.h"
 
+#include "api/connections.h"
+#include "api/exchange.h"
 #include "api/server.h"
+#include "daemon/image/default.h"
 #include "daemon/ops/internal.h"
 #include "daemon/util/files.h"
-#include "daemon/vm/image.h"
 #include "daemon/vm/internal.h"
 #include "tests/fuzz/support/port.h"
 #include "tests/unit/support/model.h"
 
-#include <net/if.h>
-#include <sched.h>
 #include <spawn.h>
 #include <sqlite3.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* The linker sends the daemon's calls of `name` here; meson.build lists them. */
-#define IN_PLACE_OF(name) extern __typeof__(name) pretend_##name __asm__("__wrap_" #name);
+#define INSPECTOR "cairn-inspector"
+#define SILENCE_US 30000
 
 static const char *const records[] = {
 #include "records.inc"
@@ -34,15 +33,9 @@ static struct {
     Port *port;
     Input answers;
     GThread *thread;
+    bool is_inspector;      /* the last command */
+    GHashTable *conversing; /* the streams that answer each write */
 } guest;
-
-/* A request can name any host, so the only network is a loopback of our own. */
-static void leave_the_network(void)
-{
-    MUST(unshare(CLONE_NEWNET | (geteuid() ? CLONE_NEWUSER : 0)) == 0);
-    auto_fd int fd = socket(AF_INET, SOCK_DGRAM, 0);
-    MUST(ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }) == 0);
-}
 
 pid_t fork(void)
 {
@@ -63,16 +56,18 @@ Hypervisor *pretend_hypervisor_open(const Config *config, Store *store, const ch
 {
     hypervisor.config = config;
     hypervisor.store = store;
+    hypervisor.uids = g_hash_table_new(NULL, NULL);
     return &hypervisor;
 }
 
-int virConnectIsAlive(virConnectPtr conn)
+IN_PLACE_OF(connection_is_up)
+bool pretend_connection_is_up(Connection *connection)
 {
-    return 0;
+    return false;
 }
 
-IN_PLACE_OF(image_fingerprint)
-char *pretend_image_fingerprint(const Config *config, GError **error)
+IN_PLACE_OF(default_image_fingerprint)
+char *pretend_default_image_fingerprint(const Config *config, GError **error)
 {
     return g_strdup("fingerprint");
 }
@@ -121,33 +116,85 @@ void pretend_vm_destroy(Vm *vm)
 {
 }
 
-static void answer(uint32_t stream, bool at_end)
+IN_PLACE_OF(vm_mark_disk_writes)
+bool pretend_vm_mark_disk_writes(Vm *vm, uint64_t *bitmap, GError **error)
 {
-    Input output = input_section(&guest.answers);
-    ExitMessage end = { EXIT_RAN, W_EXITCODE(input_byte(&output), 0) };
+    return true;
+}
+
+/* Nothing may outlast its input: no revocation, fork, diff or stream of events. */
+IN_PLACE_OF(connections_cut)
+void pretend_connections_cut(const char *key_id, const struct MHD_Connection *spared)
+{
+}
+
+IN_PLACE_OF(keeper_put)
+void pretend_keeper_put(Keeper *keeper, const char *key, gpointer thing, size_t weight,
+                        const char *const *snapshot_ids)
+{
+}
+
+IN_PLACE_OF(service_await_commit)
+bool pretend_service_await_commit(Service *unused, uint64_t *seen, GTimeSpan time)
+{
+    return (*seen)++ == 0;
+}
+
+static void send_output(uint32_t stream, Input output)
+{
     port_send(guest.port, FRAME_STDOUT, stream, output.data, output.size);
-    if (at_end || !output.size)
-        port_send(guest.port, FRAME_EXIT, stream, &end, sizeof end);
+}
+
+static void end_stream(uint32_t stream, uint8_t code)
+{
+    ExitMessage end = { EXIT_RAN, W_EXITCODE(code, 0) };
+    port_send(guest.port, FRAME_EXIT, stream, &end, sizeof end);
 }
 
 static void obey(const Frame *frame)
 {
     RunMessage run;
     uint32_t credit = (uint32_t)frame->size;
+    if (frame->type == FRAME_COMMAND)
+        guest.is_inspector = memmem(frame->payload, frame->size, INSPECTOR, strlen(INSPECTOR));
     if (frame->type == FRAME_RUN && frame_unpack(frame, &run, sizeof run) &&
-        run.program == PROGRAM_CONNECT)
-        answer(frame->stream, false);
-    else if (frame->type == FRAME_STDIN && credit)
+        (run.program == PROGRAM_CONNECT || (run.program == PROGRAM_ARGV && guest.is_inspector)))
+        g_hash_table_add(guest.conversing, GUINT_TO_POINTER(frame->stream));
+    if (frame->type == FRAME_STDIN && credit)
         port_send(guest.port, FRAME_CREDIT, frame->stream, &credit, sizeof credit);
-    else if (frame->type == FRAME_STDIN)
-        answer(frame->stream, true);
+
+    if (frame->type == FRAME_STDIN && !credit) {
+        Input output = input_section(&guest.answers);
+        uint8_t code = input_byte(&output);
+        send_output(frame->stream, output);
+        end_stream(frame->stream, code);
+    } else if ((frame->type == FRAME_RUN || frame->type == FRAME_STDIN) &&
+               g_hash_table_contains(guest.conversing, GUINT_TO_POINTER(frame->stream))) {
+        send_output(frame->stream, input_section(&guest.answers));
+    }
 }
 
+static gboolean end_conversation(gpointer stream, gpointer value, gpointer unused)
+{
+    end_stream(GPOINTER_TO_UINT(stream), 0);
+    return TRUE;
+}
+
+/* After a silence the daemon must be waiting for the rest of an answer, and would for minutes. */
 static gpointer play_agent(gpointer unused)
 {
-    for (Frame frame; port_receive(guest.port, &frame);)
-        obey(&frame);
-    return NULL;
+    g_autoptr(GHashTable) conversing = guest.conversing = g_hash_table_new(NULL, NULL);
+    setsockopt(guest.port->socket, SOL_SOCKET, SO_RCVTIMEO,
+               &(struct timeval){ .tv_usec = SILENCE_US }, sizeof(struct timeval));
+    for (Frame frame;;) {
+        errno = 0;
+        if (port_receive(guest.port, &frame))
+            obey(&frame);
+        else if (errno == EAGAIN || errno == EINTR)
+            g_hash_table_foreach_remove(conversing, end_conversation, NULL);
+        else
+            return NULL;
+    }
 }
 
 static void copy_records(sqlite3 *to, sqlite3 *from)
@@ -191,18 +238,21 @@ static void make_records(void)
 
 uint16_t host_start(void)
 {
-    char *arguments[] = { "cairnd",     "--state-dir=state",     "--cache-dir=cache",
-                          "--spares=0", "--memory-reserve-mb=0", "--disk-reserve-mb=0",
-                          NULL };
-    leave_the_network();
-    const Config *config = MUST(config_load(arguments, &no_error));
-    service = MUST(service_open(config, &no_error));
+    char *arguments[] = {
+        "cairnd",         "--state-dir=state",     "--cache-dir=cache",   "--spares=0",
+        "--rate-limit=0", "--memory-reserve-mb=0", "--disk-reserve-mb=0", NULL
+    };
+    static Config config;
+    config = *MUST(config_load(arguments, &no_error));
+    config.program_dir = ".";
+    MUST(g_file_set_contents(INSPECTOR, "program", -1, &no_error));
+    service = MUST(service_open(&config, &no_error));
     make_records();
 
-    g_autofree char *url = NULL;
-    int listener = server_listen("127.0.0.1:0", &url, &no_error);
-    MUST(server_start(service, listener, &no_error));
-    return (uint16_t)g_ascii_strtoull(strrchr(url, ':') + 1, NULL, 10);
+    static Server server;
+    MUST(server_open(&server, "127.0.0.1:0", NULL, NULL, &no_error));
+    MUST(server_start(&server, service, &no_error));
+    return (uint16_t)g_ascii_strtoull(strrchr(server.url, ':') + 1, NULL, 10);
 }
 
 void host_begin_run(Input answers)
@@ -217,7 +267,7 @@ void host_end_run(void)
 {
     shutdown(guest.port->socket, SHUT_RDWR);
     g_thread_join(guest.thread);
-    server_drain();
+    exchanges_drain();
     port_close(guest.port);
     copy_records(live_records, first_records);
 }

@@ -14,6 +14,6 @@ typedef struct {
 Port *port_open(void);
 void port_close(Port *port);
 
-/* Waits for the daemon's next frame. Gives false once it has hung up. */
+/* Waits for the daemon's next frame. Gives false once it has hung up, or with errno set. */
 bool port_receive(Port *port, Frame *frame);
 void port_send(Port *port, FrameType type, uint32_t stream, const void *data, size_t size);

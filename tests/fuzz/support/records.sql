@@ -13,13 +13,18 @@ INSERT INTO keys (id, member_id, sha256, scope, created_at) VALUES
     ('tok_dddddddddddddddd', 'mem_aaaaaaaaaaaaaaaa', sha256('read_only'), 'read_only', '2026-01-01T00:00:00Z'),
     ('tok_eeeeeeeeeeeeeeee', 'mem_aaaaaaaaaaaaaaaa', sha256('sandboxes'), 'sandboxes', '2026-01-01T00:00:00Z');
 
-INSERT INTO images (id, name, fingerprint, checkpoint) VALUES
-    ('img_aaaaaaaaaaaaaaaa', 'default', 'fingerprint', checkpoint());
+UPDATE keys SET operator = 1 WHERE sha256 = sha256('operator');
+
+UPDATE images SET fingerprint = 'fingerprint', checkpoint = checkpoint();
+INSERT INTO images (id, workspace_id, member_id, name, kind, checkpoint, base_name, created_at)
+SELECT 'img_' || substr(id, 5), workspace_id, id, substr(email, 1, instr(email, '@') - 1), 'imported',
+       checkpoint(), 'default', '2026-01-01T00:00:00Z'
+FROM members;
 
 INSERT INTO sandboxes (id, workspace_id, member_id, name, vcpus, ram_mb, disk_gb, image_id, region,
                        git_repo, git_branch, created_at, updated_at, status, cwd, env, checkpoint)
 SELECT 'sbx_' || substr(id, 5), workspace_id, id, substr(email, 1, instr(email, '@') - 1), 1, 256, 1,
-       'img_aaaaaaaaaaaaaaaa', 'local', '', '', '2026-01-01T00:00:00Z', '2026-01-01T00:00:00Z',
+       'img_' || substr(id, 5), 'local', '', '', '2026-01-01T00:00:00Z', '2026-01-01T00:00:00Z',
        'stopped', '/workspace', '["A=b"]', checkpoint()
 FROM members;
 
