@@ -127,13 +127,12 @@ static void check_reply(Input input, const GString *reply)
         g_error("the reply tells of another workspace: %s", reply->str);
 
     const char *end = strstr(reply->str, "\r\n\r\n");
-    g_autofree char *head = end ? g_strndup(reply->str, (gsize)(end - reply->str)) : g_strdup("");
-    if (strstr(head, "application/json") && !strstr(head, "chunked") && end[4] &&
-        reply->len < MAX_REPLY_BYTES) {
-        json_auto_t *body = json_loads(end + 4, JSON_ALLOW_NUL, NULL);
-        if (!json_is_object(body))
-            g_error("the reply is no JSON object: %s", reply->str);
-    }
+    if (!end || !end[4] || reply->len >= MAX_REPLY_BYTES)
+        return;
+    Input head = { reply->str, (size_t)(end - reply->str) };
+    json_auto_t *body = json_loads(end + 4, JSON_ALLOW_NUL, NULL);
+    if (mentions(head, "application/json") && !mentions(head, "chunked") && !json_is_object(body))
+        g_error("the reply is no JSON object: %s", reply->str);
 }
 
 void fuzz_one(Input input)
