@@ -4,6 +4,7 @@
 #include "daemon/util/fault.h"
 #include "daemon/vm/host.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +32,10 @@ static void prepare_process(sigset_t *stop_signals)
 {
     g_log_set_writer_func(write_log, NULL, NULL);
     umask(022);
+
+    /* Each connection has a thread. By default they wander over 8 heaps for each core, and every
+     * heap comes to keep the most that any operation ever needed. */
+    mallopt(M_ARENA_MAX, 2);
 
     /* Each sandbox takes several descriptors. */
     struct rlimit files;

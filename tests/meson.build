@@ -2,3 +2,4 @@ subdir('unit')
 subdir('guest')
 
 executable('routes', 'routes.c', dependencies: daemon)
+subdir('fuzz')

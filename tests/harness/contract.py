@@ -14,7 +14,7 @@ def specification():
     return yaml.safe_load((ROOT / "api/openapi.yaml").read_text())
 
 
-def _resolve(node):
+def resolve(node):
     while "$ref" in node:
         node = functools.reduce(dict.get, node["$ref"].split("/")[1:], specification())
     return node
@@ -38,7 +38,7 @@ def check_schema(value, name):
 
 def _check_error(response):
     error = {"$ref": "#/components/schemas/Error"}
-    codes = _resolve(error)["properties"]["error"]["properties"]["code"]["x-statuses"]
+    codes = resolve(error)["properties"]["error"]["properties"]["code"]["x-statuses"]
     if response.request.method != "HEAD":
         _validate(response.json(), error)
         assert response.json()["error"]["code"] in codes[str(response.status_code)]
@@ -54,7 +54,7 @@ def check_reply(response):
 
     documented = operation["responses"].get(str(response.status_code))
     assert documented, f"{operation['operationId']} gave an undocumented {response.status_code}"
-    content = _resolve(documented).get("content")
+    content = resolve(documented).get("content")
     if not content or request.method == "HEAD":
         assert response.content == b""
         return
