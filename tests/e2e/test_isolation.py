@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import daemon_on_copy
 from e2e.machines import fill
+from test_network import networked_daemon  # noqa: F401
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="sandboxes then share one user id")
 
@@ -35,12 +35,13 @@ def status(pid):
     return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
 
 
-def reachable(pid, targets):
-    """Tries each with the process's user and groups."""
+def reachable(pid, targets, qemus=()):
+    """Tries each with the process's user and groups, and those of the QEMUs, as KVM's is shared."""
     ids = status(pid)
+    groups = ids["Groups"] + [status(qemu)["Gid"][0] for qemu in qemus]
     return json.loads(subprocess.check_output(
         ["/usr/bin/python3", "-ISc", PROBE, *map(str, targets)], cwd="/", user=int(ids["Uid"][0]),
-        group=int(ids["Gid"][0]), extra_groups=map(int, ids["Groups"]),
+        group=int(ids["Gid"][0]), extra_groups=map(int, groups),
     ))
 
 
@@ -62,9 +63,8 @@ class Vm:
 
 
 @pytest.fixture(scope="module")
-def shared_daemon(booted_state):
-    with daemon_on_copy(booted_state) as daemon:
-        yield daemon
+def shared_daemon(request):
+    return request.getfixturevalue("networked_daemon")
 
 
 @pytest.fixture(scope="module")
@@ -102,8 +102,9 @@ def test_no_process_has_a_privilege_or_can_gain_one(neighbours):
 def test_the_files_and_sockets_of_another_sandbox_are_out_of_reach(neighbours):
     for pid, other in neighbours:
         targets = files_under(other.directory, other.libvirt_directory)
-        assert {"agent", "nbd", "ram", "disk", "monitor.sock"} <= {path.name for path in targets}
-        assert reachable(pid, targets) == []
+        names = {path.name for path in targets}
+        assert {"agent", "disk", "nbd", "nic", "ram", "wire", "monitor.sock"} <= names
+        assert reachable(pid, targets, [other.qemu]) == []
 
 
 def test_the_processes_of_another_sandbox_are_out_of_reach(neighbours):
@@ -115,12 +116,12 @@ def test_the_processes_of_another_sandbox_are_out_of_reach(neighbours):
         assert reachable(pid, targets) == []
 
 
-def test_the_database_the_store_and_the_key_are_out_of_reach(shared_daemon, neighbours):
+def test_the_database_the_store_the_key_and_the_gateway_are_out_of_reach(shared_daemon, neighbours):
     """Even where the state directory itself is open to all."""
     for directory in (shared_daemon.scratch, shared_daemon.state):
         directory.chmod(0o755)
-    targets = files_under(shared_daemon.state)
-    assert {"cairn.sqlite", "client.env"} <= {path.name for path in targets}
+    targets = files_under(shared_daemon.state) + list(shared_daemon.runtime.glob("*/gateway"))
+    assert {"cairn.sqlite", "client.env", "gateway"} <= {path.name for path in targets}
     for pid, _ in neighbours:
         assert reachable(pid, targets) == []
 

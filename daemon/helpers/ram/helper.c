@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -173,6 +174,8 @@ static void *take_over(void *address, size_t size, int protection, int flags)
 /* Before QEMU has any thread. A guest that takes it over must not gain the host's network. */
 __attribute__((constructor)) static void confine(void)
 {
+    /* libvirt leaves new sockets open to QEMU's group, which under KVM all sandboxes share. */
+    umask(077);
     if (!confine_to_unix_sockets()) {
         perror("cairn: cannot keep QEMU off the network");
         _exit(EXIT_FAILURE);
