@@ -1,4 +1,4 @@
-"""What is built from a clone works once the clone is gone. tests/host installs and runs the .deb."""
+"""What is built from a clone works once the clone is gone. The .deb is run by tests/host."""
 
 import re
 import shutil
