@@ -1,7 +1,6 @@
 """Seeds for the target `requests`: a few calls of each operation in api/openapi.yaml."""
 
 import json
-import re
 import struct
 from urllib.parse import urlencode
 
@@ -120,9 +119,10 @@ def calls(method, pattern, operation, parameters):
     contents = [b"".join(websocket_messages())] if upgrades else bodies(operation)
     answers = ANSWERS.get(pattern.split("/")[-1], ANSWER)
     required = [parameter for parameter in parameters if parameter.get("required")]
+    prefix = next((IDS[kind] for kind in IDS if f"/{kind}/{{id}}" in pattern), "")
 
     def call(body=contents[0], chosen=required, key="full", owner=OURS):
-        path = re.sub(r"(\w+)/{id}", lambda found: f"{found[1]}/{IDS[found[1]]}{owner}", pattern)
+        path = pattern.replace("{id}", prefix + owner)
         return sections(head(method, path, chosen, key, extra).encode(), body, *answers)
 
     yield from (call(body=body) for body in contents)

@@ -133,7 +133,7 @@ def helpers():
 
 def listed(*entries):
     """As an inspector gives it, with every entry a suspect that has two links."""
-    traits = struct.pack("<QII", 0, 2, 1)
+    traits = struct.pack("<QQQII", 0, 0, 0, 2, 1)
     return b"".join(one + traits for one in entries) + entry(b".", kind=COMMIT)
 
 

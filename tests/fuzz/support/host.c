@@ -22,6 +22,9 @@ static const char *const records[] = {
 #include "records.inc"
 };
 
+static const char *const installed_files[] = { INSPECTOR, "console.css", "console.html",
+                                               "console.js", "console.svg" };
+
 static Hypervisor hypervisor = { .machine_type = "pc", .build = "", .layers_dir = "layers" };
 static Service *service;
 static Checkpoint *checkpoint;
@@ -56,6 +59,7 @@ Hypervisor *pretend_hypervisor_open(const Config *config, Store *store, const ch
 {
     hypervisor.config = config;
     hypervisor.store = store;
+    hypervisor.gateway = gateway_open(config, ".", "fuzz");
     hypervisor.uids = g_hash_table_new(NULL, NULL);
     return &hypervisor;
 }
@@ -238,14 +242,20 @@ static void make_records(void)
 
 uint16_t host_start(void)
 {
-    char *arguments[] = {
-        "cairnd",         "--state-dir=state",     "--cache-dir=cache",   "--spares=0",
-        "--rate-limit=0", "--memory-reserve-mb=0", "--disk-reserve-mb=0", NULL
-    };
+    char *arguments[] = { "cairnd",
+                          "--state-dir=state",
+                          "--cache-dir=cache",
+                          "--spares=0",
+                          "--network=off",
+                          "--rate-limit=0",
+                          "--memory-reserve-mb=0",
+                          "--disk-reserve-mb=0",
+                          NULL };
     static Config config;
     config = *MUST(config_load(arguments, &no_error));
     config.program_dir = ".";
-    MUST(g_file_set_contents(INSPECTOR, "program", -1, &no_error));
+    for (size_t i = 0; i < G_N_ELEMENTS(installed_files); i++)
+        MUST(g_file_set_contents(installed_files[i], "contents", -1, &no_error));
     service = MUST(service_open(&config, &no_error));
     make_records();
 
