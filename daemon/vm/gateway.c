@@ -19,7 +19,7 @@
 struct Gateway {
     const Config *config;
     const char *directory;
-    const char *table;
+    const char *name;
     char *obstacle;
 
     GMutex lock;
@@ -52,7 +52,7 @@ static bool start(Gateway *gateway, GError **error)
     g_autofree char *program =
         g_build_filename(gateway->config->program_dir, GATEWAY_PROGRAM, NULL);
     g_autofree char *socket = g_build_filename(gateway->directory, SOCKET, NULL);
-    char *arguments[] = { program, socket, (char *)gateway->table, NULL };
+    char *arguments[] = { program, socket, (char *)gateway->name, NULL };
 
     int status;
     g_autofree char *complaint = NULL;
@@ -93,7 +93,9 @@ static bool configure(Gateway *gateway, GError **error)
         g_warning(_PATH_RESCONF " names no IPv4 server, so guests cannot look up names");
 
     g_autoptr(GArray) allowed = allowed_parse(gateway->config->network_allow, NULL);
-    g_autofree char *rules = rules_write(gateway->table, allowed, &gateway->resolvers);
+    g_autofree char *table =
+        g_strdup_printf(GATEWAY_TABLE_FORMAT, gateway->name, gateway->link->pid);
+    g_autofree char *rules = rules_write(table, allowed, &gateway->resolvers);
     auto_fd int self = pidfd_open(getpid(), 0);
     if (call(gateway, &(Call){ GATEWAY_CONFIGURE, 0, rules, strlen(rules), &self, 1 }, error))
         return true;
@@ -128,7 +130,7 @@ static bool try_out(Gateway *gateway, GError **error)
 Gateway *gateway_open(const Config *config, const char *runtime_dir, const char *name)
 {
     static Gateway gateway;
-    gateway = (Gateway){ .config = config, .directory = runtime_dir, .table = name };
+    gateway = (Gateway){ .config = config, .directory = runtime_dir, .name = name };
     connect_gateway(&gateway, 0, NULL);
 
     g_autoptr(GError) error = NULL;

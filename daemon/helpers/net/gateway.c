@@ -1,4 +1,4 @@
-/* Usage: cairn-net SOCKET TABLE
+/* Usage: cairn-net SOCKET TABLE-PREFIX
  *
  * Started by the daemon, and goes into the background. See protocol.h. */
 #include "daemon/helpers/net/firewall.h"
@@ -85,10 +85,11 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
 
-    firewall_set_name(argv[2]);
     unlink(argv[1]);
-    if ((daemon_pidfd = pidfd_open(getppid(), 0)) < 0 || daemon(false, false) < 0 ||
-        !serve_start(argv[1], GATEWAY_PROTOCOL_VERSION, handle))
+    if ((daemon_pidfd = pidfd_open(getppid(), 0)) < 0 || daemon(false, false) < 0)
+        return EXIT_FAILURE;
+    firewall_set_name(g_strdup_printf(GATEWAY_TABLE_FORMAT, argv[2], getpid()));
+    if (!serve_start(argv[1], GATEWAY_PROTOCOL_VERSION, handle))
         return EXIT_FAILURE;
 
     /* The lock is kept at the end, so that no call succeeds any more. */

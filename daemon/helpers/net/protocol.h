@@ -15,6 +15,10 @@
     (CAP_TO_MASK(CAP_NET_ADMIN) | CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID) | \
      CAP_TO_MASK(CAP_KILL))
 
+/* From a prefix and the gateway's process id, since one may still be ending when the next starts.
+ */
+#define GATEWAY_TABLE_FORMAT "%s-%d"
+
 /* The table's set of the user ids that run a stack. */
 #define GATEWAY_USERS "users"
 

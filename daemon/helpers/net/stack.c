@@ -15,12 +15,16 @@
 #define START_TIMEOUT_S 8
 
 /* Each takes one of the host's ports. */
-#define MAX_SOCKETS 4096
+#define MAX_SOCKETS 2048
+
+/* Room for the buffers of them all. A stack that is made to hoard more ends. */
+#define MAX_MEMORY (640 * MIB)
 
 static void switch_user(gpointer data)
 {
     uid_t uid = GPOINTER_TO_UINT(data);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MAX_SOCKETS, MAX_SOCKETS });
+    setrlimit(RLIMIT_DATA, &(struct rlimit){ MAX_MEMORY, MAX_MEMORY });
     if (setgroups(0, NULL) < 0 || setgid(uid) < 0 || setuid(uid) < 0 ||
         prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
         _exit(EXIT_FAILURE);
