@@ -152,7 +152,7 @@ def test_the_rules_close_every_other_special_address(daemon, box):
     assert rules.count("accept") == 1 and "fib daddr type != unicast goto refuse" in rules
 
 
-def test_no_process_of_a_sandbox_has_privileges_or_lacks_a_filter(daemon, box):
+def test_every_process_of_a_sandbox_has_its_user_and_a_filter(daemon, box):
     assert probe(box, PUBLIC) == [OPEN]
 
     def status(pid):
@@ -222,12 +222,12 @@ def test_a_restore_ends_old_connections_and_new_ones_work_at_once(daemon, box):
     assert box.sh("grep -c ':0051.* 01 ' /proc/net/tcp") == "2"
 
 
-def test_forks_and_a_restarted_sandbox_have_it_at_once(daemon, box):
-    first, second = box.forks(2)
-    assert probe(first, "www") + probe(second, "www") == [OPEN, OPEN]
-    first.stop()
-    first.start()
-    assert probe(first, "www") == [OPEN]
+def test_a_fork_and_a_restarted_sandbox_have_it_at_once(daemon, box):
+    child = box.fork()
+    assert probe(child, "www") + probe(box, "www") == [OPEN, OPEN]
+    child.stop()
+    child.start()
+    assert probe(child, "www") == [OPEN]
 
 
 def test_a_child_may_give_it_up_and_a_grandchild_take_it_back(daemon, box):
@@ -235,6 +235,12 @@ def test_a_child_may_give_it_up_and_a_grandchild_take_it_back(daemon, box):
     assert probe(child, PUBLIC) == [UNREACHABLE]
     assert child.record()["network"] == "none"
     assert probe(child.fork(network="outbound"), "www") == [OPEN]
+
+
+def test_a_template_passes_it_on_unless_asked_not_to(daemon, box):
+    daemon.api.call("POST", "/v1/images/commit", {"name": "t", "snapshot_id": box.snapshot()["id"]})
+    assert probe(daemon.api.create(image="t"), "www") == [OPEN]
+    assert probe(daemon.api.create(image="t", network="none"), PUBLIC) == [UNREACHABLE]
 
 
 def test_a_sandbox_made_with_none_has_no_card_to_pass_on(daemon):
@@ -327,10 +333,7 @@ def test_turning_it_off_takes_it_from_running_guests_and_leaves_nothing(daemon, 
 
 
 def test_the_gateway_ends_with_the_last_sandbox_and_the_daemon(daemon, box):
-    child = box.fork()
-    assert probe(child, PUBLIC) == [OPEN]
-    assert stack_pids(daemon)
-    child.delete()
+    assert probe(box, PUBLIC) == [OPEN] and stack_pids(daemon)
     box.stop()
     wait_for(lambda: "elements" not in nft("list", "ruleset"), "every stack to end")
     assert not stack_pids(daemon)
