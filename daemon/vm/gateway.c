@@ -176,6 +176,10 @@ bool gateway_plug(Gateway *gateway, uid_t uid, int nic, int qemu, GError **error
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gateway->lock);
     g_clear_error(&gateway->failure);
     Call plug = { GATEWAY_PLUG, uid, NULL, 0, (int[]){ nic, qemu }, 2 };
+
+    /* One that is dying or hung still looks alive. Its successor gets the second try. */
+    if (gateway->link && call(gateway, &plug, NULL))
+        return true;
     if (ensure_current(gateway, &gateway->failure))
         call(gateway, &plug, &gateway->failure);
     return pass_on_failure(gateway, error);

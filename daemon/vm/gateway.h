@@ -25,5 +25,5 @@ uint64_t gateway_resolvers_stamp(void);
 /* Brings the rules up to date with that file, and gives what it says. */
 bool gateway_refresh(Gateway *gateway, Resolvers *resolvers, GError **error);
 
-/* As GATEWAY_PLUG. */
+/* As GATEWAY_PLUG. Refresh first. */
 bool gateway_plug(Gateway *gateway, uid_t uid, int nic, int qemu, GError **error);
