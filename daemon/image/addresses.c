@@ -1,22 +1,17 @@
 #include "daemon/image/addresses.h"
 
+#include "daemon/net/rules.h"
+
 #include <arpa/inet.h>
 #include <glib.h>
 
-typedef struct {
-    const char *first;
-    unsigned bits;
-} Range;
+#define IPV4_BITS 32
 
 /* The Internet's part of IPv6. It leaves out the mapped and NAT64 forms of IPv4 addresses. */
-static const Range global_unicast = { "2000::", 3 };
+static const char *const global_unicast[] = { "2000::/3", NULL };
 
-static const Range special_ranges[] = {
-    { "0.0.0.0", 8 },      { "10.0.0.0", 8 },    { "100.64.0.0", 10 },   { "127.0.0.0", 8 },
-    { "169.254.0.0", 16 }, { "172.16.0.0", 12 }, { "192.0.0.0", 24 },    { "192.0.2.0", 24 },
-    { "192.168.0.0", 16 }, { "198.18.0.0", 15 }, { "198.51.100.0", 24 }, { "203.0.113.0", 24 },
-    { "224.0.0.0", 3 },    { "2001::", 23 },     { "2001:db8::", 32 },   { "2002::", 16 },
-};
+/* Teredo and 6to4 lead to IPv4 addresses too. */
+static const char *const tunnel_ranges[] = { "2001::/32", "2002::/16", NULL };
 
 /* NULL unless it is an IP address. */
 static const guint8 *bytes_of(const struct sockaddr *address)
@@ -35,11 +30,18 @@ static bool begin_alike(const guint8 *a, const guint8 *b, unsigned bits)
     return memcmp(a, b, whole) == 0 && (!rest || !((a[whole] ^ b[whole]) >> (CHAR_BIT - rest)));
 }
 
-static bool is_within(const struct sockaddr *address, const Range *range)
+/* Each range is an address, with or without "/BITS". */
+static bool is_within(const struct sockaddr *address, const char *const *ranges)
 {
-    struct in6_addr first;
-    return inet_pton(address->sa_family, range->first, &first) == 1 &&
-           begin_alike(bytes_of(address), first.s6_addr, range->bits);
+    for (; *ranges; ranges++) {
+        struct in6_addr first;
+        g_auto(GStrv) parts = g_strsplit(*ranges, "/", 2);
+        unsigned bits = parts[1] ? (unsigned)g_ascii_strtoull(parts[1], NULL, 10) : IPV4_BITS;
+        if (inet_pton(address->sa_family, parts[0], &first) == 1 &&
+            begin_alike(bytes_of(address), first.s6_addr, bits))
+            return true;
+    }
+    return false;
 }
 
 /* A network that the host is on counts as its own, whatever its range. */
@@ -59,11 +61,10 @@ static bool is_on_link(const struct sockaddr *address, const struct ifaddrs *int
 
 bool address_is_public(const struct sockaddr *address, const struct ifaddrs *interfaces)
 {
-    if (address->sa_family != AF_INET && !is_within(address, &global_unicast))
+    if (address->sa_family == AF_INET
+            ? is_within(address, closed_ranges)
+            : !is_within(address, global_unicast) || is_within(address, tunnel_ranges))
         return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(special_ranges); i++)
-        if (is_within(address, &special_ranges[i]))
-            return false;
     for (; interfaces; interfaces = interfaces->ifa_next)
         if (is_on_link(address, interfaces))
             return false;
