@@ -6,7 +6,7 @@
 
 #define DNS_PORT 53
 
-static const char *const closed_ranges[] = {
+const char *const closed_ranges[] = {
     "0.0.0.0/8",      /* this host */
     "10.0.0.0/8",     /* private */
     "100.64.0.0/10",  /* carrier-grade NAT */
