@@ -46,8 +46,7 @@ static WebSocket *start_command(Client *client, const Attachment *attachment, GE
     g_autoptr(GString) path = g_string_new(NULL);
     g_string_printf(path, "/v1/sandboxes/%s/attach?tty=%d&rows=%u&cols=%u", attachment->sandbox_id,
                     attachment->on_terminal, window.ws_row, window.ws_col);
-    if (attachment->directory)
-        query_add(path, "cwd", attachment->directory);
+    query_add(path, "cwd", attachment->directory);
     for (guint i = 0; i < attachment->n_arguments; i++)
         query_add(path, "argv", attachment->arguments[i]);
 

@@ -29,6 +29,14 @@ bool child_start(Child *child, const Launch *launch, GError **error)
                 failure->code == G_SPAWN_ERROR_NOENT ? "it is not on PATH" : failure->message);
 }
 
+bool child_start_tar(Child *child, const char *const *arguments, int input, int output,
+                     GError **error)
+{
+    g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "TAR_OPTIONS");
+    return child_start(child, &(Launch){ arguments, (const char **)environment, input, output },
+                       error);
+}
+
 GString *child_listen(const Child *child, const char *last_words, size_t limit, int patience_s)
 {
     GString *text = g_string_new(NULL);
@@ -46,12 +54,19 @@ GString *child_listen(const Child *child, const char *last_words, size_t limit, 
     return text;
 }
 
+bool child_wait(Child *child)
+{
+    int status = -1;
+    waitpid(child->pid, &status, 0);
+    close(child->report);
+    child->pid = 0;
+    return status == 0;
+}
+
 void child_end(Child *child)
 {
     if (!child->pid)
         return;
     kill(child->pid, SIGKILL);
-    waitpid(child->pid, NULL, 0);
-    close(child->report);
-    child->pid = 0;
+    child_wait(child);
 }

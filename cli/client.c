@@ -8,8 +8,10 @@
 
 #include <unistd.h>
 
+#define CA_VARIABLE "SSL_CERT_FILE"
 #define CONNECT_TIMEOUT_S 10L
 #define STATUS_TIMEOUT_S 2L
+#define MAX_BACK_OFF_S 60
 #define FILE_BUFFER_BYTES (long)(512 * KIB)
 
 /* A guest decides how long a directory's listing is. */
@@ -28,6 +30,7 @@ typedef struct {
     const Request *request;
     CURL *curl;
     GString *reply;
+    off_t moved;   /* bytes, from or to the caller's file or receiver */
     GError *error; /* what made a callback give up */
 } Exchange;
 
@@ -52,24 +55,10 @@ const Endpoint *client_endpoint(Client *client, GError **error)
 
 void query_add(GString *path, const char *name, const char *value)
 {
-    g_string_append_printf(path, "&%s=", name);
+    if (!value)
+        return;
+    g_string_append_printf(path, "%c%s=", strchr(path->str, '?') ? '&' : '?', name);
     g_string_append_uri_escaped(path, value, NULL, FALSE);
-}
-
-const char *record_text(const json_t *record, const char *field)
-{
-    const char *text = json_string_value(json_object_get(record, field));
-    return text ? text : "";
-}
-
-const json_t *status_component(const json_t *status, const char *id)
-{
-    size_t i;
-    const json_t *component;
-    json_array_foreach (json_object_get(status, "components"), i, component)
-        if (g_str_equal(record_text(component, "id"), id))
-            return component;
-    return NULL;
 }
 
 bool client_fail_refused(const Client *client, long status, const GString *body, GError **error)
@@ -88,15 +77,29 @@ bool client_fail_refused(const Client *client, long status, const GString *body,
 
 bool client_fail_dropped(const Client *client, const char *consequence, GError **error)
 {
-    return fail(error, ERROR_INTERNAL, "the connection to the daemon at %s was dropped%s",
+    return fail(error, ERROR_DROPPED, "the connection to the daemon at %s was dropped%s",
                 client->endpoint->url, consequence);
+}
+
+static const char *explain(CURLcode result)
+{
+    switch (result) {
+    case CURLE_COULDNT_CONNECT:
+        return "is cairnd running?";
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return "its certificate is out of date, for another name, or from an authority that is not "
+               "trusted; name a private one's in " CA_VARIABLE;
+    case CURLE_SSL_CACERT_BADFILE:
+        return "cannot read the certificates to trust; check " CA_VARIABLE;
+    default:
+        return curl_easy_strerror(result);
+    }
 }
 
 static bool fail_unreachable(const Client *client, CURLcode result, GError **error)
 {
     return fail(error, ERROR_INTERNAL, "cannot reach the daemon at %s: %s", client->endpoint->url,
-                result == CURLE_COULDNT_CONNECT ? "is cairnd running?"
-                                                : curl_easy_strerror(result));
+                explain(result));
 }
 
 static void aim(CURL *curl, const Endpoint *endpoint, const char *path)
@@ -108,8 +111,8 @@ static void aim(CURL *curl, const Endpoint *endpoint, const char *path)
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-    if (g_getenv("SSL_CERT_FILE"))
-        curl_easy_setopt(curl, CURLOPT_CAINFO, g_getenv("SSL_CERT_FILE"));
+    if (g_getenv(CA_VARIABLE))
+        curl_easy_setopt(curl, CURLOPT_CAINFO, g_getenv(CA_VARIABLE));
     if (endpoint->is_loopback)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
 }
@@ -140,14 +143,18 @@ static long status_of(const Exchange *exchange)
 
 static bool is_download(const Request *request)
 {
-    return request->file && !request->method;
+    return request->receive || (request->file && !request->method);
 }
 
 static size_t take_reply(char *data, size_t one, size_t size, void *context)
 {
     Exchange *exchange = context;
-    if (is_download(exchange->request) && status_of(exchange) == 200) {
-        if (!io_write(*exchange->request->file, data, size))
+    const Request *request = exchange->request;
+    if (is_download(request) && status_of(exchange) == 200) {
+        exchange->moved += (off_t)size;
+        if (request->receive)
+            request->receive(request->context, data, size, &exchange->error);
+        else if (!io_write(*request->file, data, size))
             fail_errno(&exchange->error, "cannot write the file");
     } else if (g_string_append_len(exchange->reply, data, (gssize)size)->len > MAX_REPLY_BYTES) {
         fail(&exchange->error, ERROR_TOO_LARGE, "the daemon's reply is larger than 64 MiB");
@@ -159,6 +166,7 @@ static size_t give_file(char *data, size_t one, size_t size, void *context)
 {
     Exchange *exchange = context;
     ssize_t count = read(*exchange->request->file, data, size);
+    exchange->moved += MAX(count, 0);
     if (count >= 0)
         return (size_t)count;
     fail_errno(&exchange->error, "cannot read the file");
@@ -196,8 +204,8 @@ static int show_progress(void *context, curl_off_t to_receive, curl_off_t receiv
     if (request->may_build_image) {
         show_image_stage(exchange);
     } else {
-        g_autofree char *size = table_format_bytes(MAX(received, sent));
-        progress_show(request->doing, request->file ? size : "");
+        g_autofree char *size = table_format_bytes(exchange->moved);
+        progress_show(request->doing, exchange->moved ? size : "");
     }
     return 0;
 }
@@ -208,10 +216,11 @@ static struct curl_slist *list_headers(const Endpoint *endpoint, const Request *
     struct curl_slist *headers = curl_slist_append(NULL, authorization);
     if (request->body)
         headers = curl_slist_append(headers, "Content-Type: application/json");
+    if (request->header)
+        headers = curl_slist_append(headers, request->header);
 
-    /* Writing a file twice is harmless, and a key would cost the daemon a commit for each. */
     g_autofree char *key = random_name("Idempotency-Key: ", 32);
-    return request->method && !request->file ? curl_slist_append(headers, key) : headers;
+    return request->method && !request->is_repeatable ? curl_slist_append(headers, key) : headers;
 }
 
 static void prepare(Exchange *exchange, struct curl_slist *headers)
@@ -231,6 +240,8 @@ static void prepare(Exchange *exchange, struct curl_slist *headers)
         curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, FILE_BUFFER_BYTES);
     } else if (request->file) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE,
+                         (curl_off_t)(request->size ? request->size : -1));
         curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, FILE_BUFFER_BYTES);
         curl_easy_setopt(curl, CURLOPT_READFUNCTION, give_file);
         curl_easy_setopt(curl, CURLOPT_READDATA, exchange);
@@ -247,38 +258,59 @@ static bool is_drop(CURLcode result)
            result == CURLE_PARTIAL_FILE;
 }
 
-static bool start_over(Exchange *exchange, GError **error)
+/* Gives false if what has been moved cannot be taken back, as with a pipe. */
+static bool start_over(Exchange *exchange)
 {
     const Request *request = exchange->request;
-    g_string_truncate(exchange->reply, 0);
-    return !request->file ||
-           (lseek(*request->file, 0, SEEK_SET) == 0 &&
-            (!is_download(request) || ftruncate(*request->file, 0) == 0)) ||
-           fail_errno(error, "cannot rewind the file");
+    if (exchange->moved &&
+        (!request->file || lseek(*request->file, -exchange->moved, SEEK_CUR) < 0 ||
+         (is_download(request) && ftruncate(*request->file, 0) < 0)))
+        return false;
+    exchange->moved = 0;
+    return true;
+}
+
+bool client_back_off(gint64 asked_s, gint64 *waited_s)
+{
+    gint64 seconds = MAX(asked_s, 1);
+    if (seconds > MAX_BACK_OFF_S - *waited_s)
+        return false;
+    *waited_s += seconds;
+
+    /* Spread, or all who were refused together would come back together. */
+    g_usleep((gulong)(seconds * G_USEC_PER_SEC + g_random_int_range(0, G_USEC_PER_SEC / 4)));
+    return true;
+}
+
+static bool has_waited_its_turn(Exchange *exchange, gint64 *waited_s)
+{
+    curl_off_t asked_s = 0;
+    curl_easy_getinfo(exchange->curl, CURLINFO_RETRY_AFTER, &asked_s);
+    return status_of(exchange) == 429 && start_over(exchange) && client_back_off(asked_s, waited_s);
 }
 
 static bool perform(Exchange *exchange, GError **error)
 {
-    for (size_t retries = 0;; retries++) {
+    size_t retries = 0;
+    for (gint64 waited_s = 0;; g_string_truncate(exchange->reply, 0)) {
         CURLcode result = curl_easy_perform(exchange->curl);
-        if (result == CURLE_OK)
-            return true;
         if (exchange->error) {
             g_propagate_error(error, exchange->error);
             return false;
         }
+        if (result == CURLE_OK && has_waited_its_turn(exchange, &waited_s))
+            continue;
+        if (result == CURLE_OK)
+            return true;
 
         /* After a drop, a daemon that cannot be reached may be restarting. */
         if (!retries && !is_drop(result))
             return fail_unreachable(exchange->client, result, error);
-        if (retries == G_N_ELEMENTS(retry_delays_ms))
+        if (retries == G_N_ELEMENTS(retry_delays_ms) || !start_over(exchange))
             return client_fail_dropped(
                 exchange->client,
                 exchange->request->method ? "; the call may have taken effect" : "", error);
-
-        g_usleep(retry_delays_ms[retries] * G_TIME_SPAN_MILLISECOND);
-        if (!start_over(exchange, error))
-            return false;
+        g_usleep(retry_delays_ms[retries++] * G_TIME_SPAN_MILLISECOND);
     }
 }
 
@@ -309,7 +341,26 @@ json_t *client_send(Client *client, const Request *request, GError **error)
     return answered ? read_reply(&exchange, error) : NULL;
 }
 
+json_t *client_send_to(Client *client, const char *collection, const char *id, Request request,
+                       GError **error)
+{
+    g_autofree char *path = g_strconcat("/v1/", collection, "/", id, request.path, NULL);
+    request.path = path;
+    return client_send(client, &request, error);
+}
+
 json_t *client_get(Client *client, const char *path, GError **error)
 {
     return client_send(client, &(Request){ .path = path }, error);
+}
+
+json_t *client_get_page(Client *client, const Request *request, char **cursor, GError **error)
+{
+    g_autoptr(GString) path = g_string_new(request->path);
+    query_add(path, "cursor", *cursor);
+    json_t *page =
+        client_send(client, &(Request){ .path = path->str, .doing = request->doing }, error);
+    g_free(*cursor);
+    *cursor = g_strdup(json_string_value(json_object_get(page, "next_cursor")));
+    return page;
 }

@@ -1,13 +1,21 @@
 /* Calls to the daemon, over one connection. A call whose connection drops is repeated, under one
- * Idempotency-Key. The daemon's 404 is ERROR_NOT_FOUND, and its 401 ERROR_UNAUTHORIZED. */
+ * Idempotency-Key, and so is one that is answered 429. The daemon's 404 is ERROR_NOT_FOUND, and its
+ * 401 ERROR_UNAUTHORIZED. */
 #pragma once
 
 #include "cli/endpoint.h"
+#include "cli/record.h"
 
 #include <curl/curl.h>
-#include <jansson.h>
+
+#define ERROR_DROPPED ERROR_NODE
+
+/* The query of a delete that a pin does not stop. */
+#define FORCED "?force=true"
 
 typedef struct Client Client;
+
+typedef bool Receiver(void *context, const char *data, size_t size, GError **error);
 
 typedef struct {
     const char *method; /* GET if NULL */
@@ -17,8 +25,16 @@ typedef struct {
     bool may_build_image;
     bool yields_to_signals; /* a held one makes it fail; needs `doing` */
 
-    /* A PUT sends this file and a GET fills it, each from its start. */
+    const char *header; /* one more, whole */
+
+    /* A PUT sends the rest of this file or pipe, and a GET fills this file. */
     const int *file;
+    off_t size; /* of what a PUT sends, if known: one that is too large is then refused at once */
+    bool is_repeatable; /* needs no Idempotency-Key, which costs the daemon a commit */
+
+    /* Gets the body of a 200 as it comes. Once it has had some, a drop is ERROR_DROPPED. */
+    Receiver *receive;
+    void *context;
 } Request;
 
 /* Looks for the daemon only when first used. */
@@ -30,18 +46,24 @@ const Endpoint *client_endpoint(Client *client, GError **error);
 json_t *client_send(Client *client, const Request *request, GError **error);
 json_t *client_get(Client *client, const char *path, GError **error);
 
-/* A connection of its own, for curl_easy_send and curl_easy_recv. */
+/* Moves `*cursor` on, which is NULL before the first page and after the last. */
+json_t *client_get_page(Client *client, const Request *request, char **cursor, GError **error);
+
+/* The request's path is what follows /v1/COLLECTION/ID. */
+json_t *client_send_to(Client *client, const char *collection, const char *id, Request request,
+                       GError **error);
+
+/* After a 429: sleeps for `asked_s` seconds, and adds them to `*waited_s`. Gives false instead if
+ * that would be too long in all. */
+bool client_back_off(gint64 asked_s, gint64 *waited_s);
+
+/* A connection of its own, for curl_easy_send and curl_easy_recv. Once the endpoint is known, any
+ * thread may ask for one. */
 CURL *client_connect(Client *client, GError **error);
 
 /* Both set `error` and give false. */
 bool client_fail_refused(const Client *client, long status, const GString *body, GError **error);
 bool client_fail_dropped(const Client *client, const char *consequence, GError **error);
 
-/* Adds a parameter to a path that has a query already. */
+/* Adds a parameter to a path, unless `value` is NULL. */
 void query_add(GString *path, const char *name, const char *value);
-
-/* Gives "" if the field is absent or not a string. */
-const char *record_text(const json_t *record, const char *field);
-
-/* The component `id` of a reply from /v1/status, or NULL. */
-const json_t *status_component(const json_t *status, const char *id);

@@ -9,24 +9,45 @@ _cairn_offer() {
     done
 }
 
-_cairn_sandboxes() {
-    "${cairn[@]}" list 2>/dev/null | awk 'NR > 1 { print $1; print $2 }'
+# The first column of a table, and the one that is headed NAME.
+_cairn_records() {
+    "${cairn[@]}" "$@" 2>/dev/null | awk '
+        NR == 1 { column = index($0, "NAME"); is_last = /NAME( +LABELS)?$/; next }
+        { print $1; name = substr($0, column) }
+        { sub(is_last ? "  +[A-Za-z0-9_./-]+=.*" : " .*", "", name); if (name != "") print name }'
 }
 
+# Their names too, if a sandbox is given.
 _cairn_snapshots() {
-    "${cairn[@]}" snapshot list -- "$@" 2>/dev/null | awk -v named=$# '
-        NR == 1 { column = index($0, "NAME"); next }
-        { print $1; if (named) print substr($0, column) }'
+    if (($#)); then
+        _cairn_records snapshot list -- "$1"
+    else
+        "${cairn[@]}" snapshot list 2>/dev/null | awk 'NR > 1 { print $1 }'
+    fi
 }
 
 _cairn_operands() {
     local -a wanted
     read -ra wanted <<<"${usage#*\[OPTION...\]}"
     case ${wanted[${#operands[@]}]-${wanted[*]: -1}} in
-    SANDBOX...) _cairn_sandboxes ;;
-    'SANDBOX|SNAPSHOT') ((${#operands[@]})) || { _cairn_sandboxes && _cairn_snapshots; } ;;
-    *SANDBOX*) ((${#operands[@]})) || _cairn_sandboxes ;;
-    SNAPSHOT*) _cairn_snapshots "${operands[0]}" ;;
+    SANDBOX...) _cairn_records list ;;
+    IMAGE...) _cairn_records image list ;;
+    KEY...) _cairn_records key list ;;
+    'SANDBOX|SNAPSHOT') ((${#operands[@]})) || { _cairn_records list && _cairn_snapshots; } ;;
+    *SANDBOX*) ((${#operands[@]})) || _cairn_records list ;;
+    SNAPSHOT* | '[OTHER]') _cairn_snapshots "${operands[0]}" ;;
+    esac
+}
+
+_cairn_values() {
+    case $option in
+    --from) _cairn_snapshots ;;
+    --good | --bad) _cairn_snapshots "${operands[@]:0:1}" ;;
+    --image) _cairn_records image list ;;
+    --network) printf '%s\n' outbound none ;;
+    --also-delete) printf '%s\n' named pinned none ;;
+    --scope) printf '%s\n' full read_only sandboxes ;;
+    --role) printf '%s\n' owner member ;;
     esac
 }
 
@@ -55,10 +76,9 @@ _cairn() {
     done
     usage=${help%%$'\n'*}
 
-    if [[ $option == --from ]]; then
-        _cairn_offer < <(_cairn_snapshots)
-    elif [[ $option ]]; then
-        return 0
+    if [[ $option ]]; then
+        [[ $current == = ]] && current=
+        _cairn_offer < <(_cairn_values)
     elif [[ $current == -* ]]; then
         _cairn_offer < <(awk '/^  --/ { print $1 }' <<<"$help")
     elif [[ $help == *Commands:* ]]; then

@@ -1,18 +1,17 @@
 #include "cli/copy.h"
 
-#include "cli/invocation.h"
 #include "cli/output.h"
 #include "cli/resolve.h"
+#include "cli/sandboxes.h"
 
 json_t *guest_send(const Guest *guest, Request request, const char *path, GError **error)
 {
     g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
-    g_autofree char *route = g_strdup_printf("/v1/sandboxes/%s/files%spath=%s", guest->sandbox_id,
-                                             request.path, escaped);
+    g_autofree char *route = g_strdup_printf("/files%spath=%s", request.path, escaped);
     g_autofree char *doing = g_strconcat("Copying ", path, NULL);
     request.path = route;
     request.doing = doing;
-    return client_send(guest->client, &request, error);
+    return sandbox_send(guest->client, guest->sandbox_id, request, error);
 }
 
 json_t *guest_stat(const Guest *guest, const char *path, GError **error)
@@ -22,7 +21,7 @@ json_t *guest_stat(const Guest *guest, const char *path, GError **error)
 
 bool entry_is(const json_t *entry, const char *type)
 {
-    return g_str_equal(record_text(entry, "type"), type);
+    return record_is(entry, "type", type);
 }
 
 char *copy_name(const char *source)

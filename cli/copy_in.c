@@ -1,6 +1,7 @@
 /* Files and directories go by the file routes. Those make no links and set no directory's mode, so
  * that is left to the guest's sh, in batches. */
 #include "cli/copy.h"
+#include "cli/sandboxes.h"
 #include "daemon/util/files.h"
 
 #include <fcntl.h>
@@ -32,17 +33,16 @@ static bool run_script(Upload *upload, GError **error)
     if (!upload->script->len)
         return true;
 
-    g_autofree char *path = g_strdup_printf("/v1/sandboxes/%s/exec", upload->guest->sandbox_id);
     json_auto_t *body = json_pack("{s:[ss], s:s, s:i}", "argv", "/bin/sh", "-e", "stdin",
                                   upload->script->str, "timeout_ms", SCRIPT_TIMEOUT_MS);
     g_string_truncate(upload->script, 0);
-    json_auto_t *result =
-        client_send(upload->guest->client, &(Request){ "POST", path, body, "Linking" }, error);
+    json_auto_t *result = sandbox_send(upload->guest->client, upload->guest->sandbox_id,
+                                       (Request){ "POST", "/exec", body, "Linking" }, error);
     if (!result)
         return false;
 
     g_autofree char *complaint = g_strchomp(g_strdup(record_text(result, "stderr")));
-    return json_integer_value(json_object_get(result, "exit_code")) == 0 ||
+    return record_number(result, "exit_code") == 0 ||
            fail(error, ERROR_INTERNAL, "cannot set links and modes in the sandbox: %s", complaint);
 }
 
@@ -75,7 +75,8 @@ static bool send_file(Upload *upload, const char *source, const char *target, mo
 
     g_autofree char *query = g_strdup_printf("?mode=%o&", mode);
     json_auto_t *entry =
-        guest_send(upload->guest, (Request){ "PUT", query, .file = &fd }, target, error);
+        guest_send(upload->guest, (Request){ "PUT", query, .file = &fd, .is_repeatable = true },
+                   target, error);
     if (!entry)
         g_prefix_error(error, "cannot copy %s: ", source);
     return entry != NULL;

@@ -29,26 +29,16 @@ static bool write_draft(const Guest *guest, const char *source, const json_t *en
     return reply && set_mode(fd, entry, place, error);
 }
 
-/* `exact_field` has the bytes in base64 if they are not UTF-8. `*size` counts any NUL in them. */
-static char *exact_text(const json_t *entry, const char *field, const char *exact_field,
-                        gsize *size)
-{
-    const char *base64 = record_text(entry, exact_field);
-    *size = json_string_length(json_object_get(entry, field));
-    g_autofree guchar *bytes = *base64 ? g_base64_decode(base64, size) : NULL;
-    return g_strndup(bytes ? (char *)bytes : record_text(entry, field), *size);
-}
-
 static bool link_draft(const json_t *entry, const Place *place, GError **error)
 {
-    g_autofree char *target = exact_text(entry, "target", "target_base64", &(gsize){ 0 });
+    g_autofree char *target = record_bytes(entry, "target", NULL);
     return draft_link(place, target, error);
 }
 
 static char *checked_name(const json_t *entry, const char *source, GError **error)
 {
     gsize size;
-    g_autofree char *name = exact_text(entry, "name", "name_base64", &size);
+    g_autofree char *name = record_bytes(entry, "name", &size);
     if (size && strcspn(name, "/") == size && !g_str_equal(name, ".") && !g_str_equal(name, ".."))
         return g_steal_pointer(&name);
 

@@ -1,15 +1,10 @@
-/* The commands that run a program in a sandbox: exec, shell and try. */
+/* The commands that run a program in a sandbox: exec and shell. */
 #include "cli/exec.h"
 
 #include "cli/mount.h"
-#include "cli/output.h"
 #include "cli/resolve.h"
-#include "cli/signals.h"
-#include "cli/snapshots.h"
 
 #include <unistd.h>
-
-typedef bool Runner(Client *client, const Attachment *attachment, int *exit_code, GError **error);
 
 static json_t *new_environment(bool on_terminal)
 {
@@ -40,12 +35,12 @@ bool shell_open(Invocation *call, const char *sandbox_id, const char *directory,
     return mount_attach(call->client, &shell, directory, is_optional, &call->exit_code, error);
 }
 
-static bool run_with(Runner *runner, Invocation *call, bool on_terminal, GError **error)
+bool run_with(Runner *runner, Invocation *call, bool on_terminal, GError **error)
 {
     json_auto_t *environment = new_environment(on_terminal);
     g_autofree char *directory = NULL;
     g_autofree char *id = NULL;
-    if (!invocation_add_environment(call, environment, error) ||
+    if (!invocation_pairs(call, OPTION_ENV, environment, error) ||
         !shell_check_mount(call, &directory, error) ||
         !(id = resolve_sandbox(call->client, invocation_operand(call, 0), error)))
         return false;
@@ -69,47 +64,4 @@ bool handle_exec(Invocation *call, GError **error)
 bool handle_shell(Invocation *call, GError **error)
 {
     return run_with(attach_run, call, isatty(STDIN_FILENO), error);
-}
-
-static bool roll_back(Client *client, const char *id, const char *reason, GError **error)
-{
-    g_autoptr(GError) failure = NULL;
-    json_auto_t *reply = snapshot_roll_back(client, id, &failure);
-    if (!reply)
-        return fail(error, ERROR_INTERNAL,
-                    "%s, and the rollback failed: %s; the snapshot is kept: "
-                    "cairn snapshot restore %s",
-                    reason, failure->message, id);
-    output_notice("%s; the sandbox is rolled back", reason);
-    return true;
-}
-
-static bool run_or_roll_back(Client *client, const Attachment *attachment, int *exit_code,
-                             GError **error)
-{
-    /* Throughout, so that an impatient Ctrl-C cannot skip the rollback. */
-    signals_hold();
-    json_auto_t *snapshot = snapshot_take(client, attachment->sandbox_id, NULL, error);
-    if (!snapshot)
-        return false;
-    const char *id = record_text(snapshot, "id");
-
-    g_autoptr(GError) failure = NULL;
-    if (!attach_run(client, attachment, exit_code, &failure))
-        *exit_code = EXIT_NOT_THE_PROGRAM;
-    g_autofree char *reason = failure ? g_strdup(failure->message)
-                                      : g_strdup_printf("the command exited with %d", *exit_code);
-    if (*exit_code && !roll_back(client, id, reason, error))
-        return false;
-
-    g_clear_error(&failure);
-    json_auto_t *deleted = snapshot_discard(client, id, &failure);
-    if (!deleted)
-        output_notice("cannot delete the snapshot %s: %s", id, failure->message);
-    return true;
-}
-
-bool handle_try(Invocation *call, GError **error)
-{
-    return run_with(run_or_roll_back, call, false, error);
 }

@@ -10,7 +10,7 @@ static void print_options(const Subcommand *command)
         const Option *option = &options[id];
         g_autofree char *usage = g_strjoin(" ", option->name, option->label, NULL);
         if (subcommand_takes(command, id))
-            printf("  --%-16s  %s\n", usage, option->help);
+            printf("  --%-23s  %s\n", usage, option->help);
     }
 }
 
@@ -20,7 +20,7 @@ void help_print_commands(const char *words)
          "Snapshot, roll back and fork QEMU/KVM sandboxes.\n\nCommands:");
     for (const Subcommand *command = subcommands; command->name; command++)
         if (subcommand_begins_with(command, words))
-            printf("  %-18s  %s\n", command->name, command->summary);
+            printf("  %-16s  %s\n", command->name, command->summary);
     print_options(NULL);
     puts("\nGive a sandbox or a snapshot by its id, the start of its id, or its name.\n"
          "For more, see 'cairn COMMAND --help' and 'man cairn'.");

@@ -1,5 +1,9 @@
 #include "cli/invocation.h"
 
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/times.h"
+
 #include <getopt.h>
 
 /* What getopt_long gives. Unlike GOption, it can stop where the guest's command begins. */
@@ -71,6 +75,13 @@ static bool read_arguments(Invocation *call, int argc, char **argv, GError **err
     return true;
 }
 
+bool invocation_refuse_operands(const Invocation *call, GError **error)
+{
+    const Subcommand *command = call->command;
+    return fail(error, ERROR_BAD_REQUEST, "%s takes %s; see 'cairn %s --help'", command->name,
+                *command->operands ? command->operands : "only options", command->name);
+}
+
 static bool check(const Invocation *call, GError **error)
 {
     const Subcommand *command = call->command;
@@ -81,8 +92,7 @@ static bool check(const Invocation *call, GError **error)
 
     guint count = call->operands->len;
     return (count >= command->min_operands && count <= command->max_operands) ||
-           fail(error, ERROR_BAD_REQUEST, "%s takes %s; see 'cairn %s --help'", command->name,
-                *command->operands ? command->operands : "only options", command->name);
+           invocation_refuse_operands(call, error);
 }
 
 bool invocation_parse(Invocation *call, int argc, char **argv, GError **error)
@@ -118,52 +128,63 @@ const char *invocation_option(const Invocation *call, OptionId option)
     return values->len ? values->pdata[values->len - 1] : NULL;
 }
 
-bool body_set_text(json_t *body, const char *field, const char *text, GError **error)
+const char *invocation_flag(const Invocation *call, OptionId option)
 {
-    return !text || json_object_set_new(body, field, json_string(text)) == 0 ||
-           fail(error, ERROR_BAD_REQUEST, "%s '%s' is not UTF-8", field, text);
+    return invocation_option(call, option) ? "true" : NULL;
 }
 
-bool body_set_number(json_t *body, const char *field, const Invocation *call, OptionId option,
-                     GError **error)
+bool option_refuse(OptionId option, const char *wanted, const char *given, GError **error)
 {
-    guint64 number;
+    return fail(error, ERROR_BAD_REQUEST, "--%s must be %s, not '%s'", options[option].name, wanted,
+                given);
+}
+
+bool invocation_number(const Invocation *call, OptionId option, gint64 *number, GError **error)
+{
     const char *text = invocation_option(call, option);
-    if (!text)
-        return true;
-    if (!g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &number, NULL))
-        return fail(error, ERROR_BAD_REQUEST, "--%s must be a whole number from 1 to %d, not '%s'",
-                    options[option].name, G_MAXINT, text);
-    json_object_set_new(body, field, json_integer((json_int_t)number));
-    return true;
+    return !text || g_ascii_string_to_signed(text, 10, 1, G_MAXINT32, number, NULL) ||
+           option_refuse(option, "a whole number from 1 to 2147483647", text, error);
 }
 
-bool invocation_add_environment(const Invocation *call, json_t *array, GError **error)
+bool invocation_seconds(const Invocation *call, OptionId option, gint64 *seconds, GError **error)
 {
-    const GPtrArray *entries = call->values[OPTION_ENV];
-    for (guint i = 0; i < entries->len; i++) {
-        const char *entry = entries->pdata[i];
-        if (*entry == '=' || !strchr(entry, '=') ||
-            json_array_append_new(array, json_string(entry)) < 0)
-            return fail(error, ERROR_BAD_REQUEST, "--env must be KEY=VALUE in UTF-8, not '%s'",
-                        entry);
+    const char *text = invocation_option(call, option);
+    return !text || (*seconds = duration_parse(text)) ||
+           option_refuse(option, "a duration, such as 90s, 15m, 2h or 7d", text, error);
+}
+
+bool invocation_pairs(const Invocation *call, OptionId option, json_t *array, GError **error)
+{
+    const GPtrArray *pairs = call->values[option];
+    for (guint i = 0; i < pairs->len; i++) {
+        const char *pair = pairs->pdata[i];
+        if (*pair == '=' || !strchr(pair, '=') ||
+            json_array_append_new(array, json_string(pair)) < 0)
+            return option_refuse(option, "KEY=VALUE in UTF-8", pair, error);
     }
     return true;
-}
-
-bool body_set_session(json_t *body, const Invocation *call, GError **error)
-{
-    json_t *environment = json_array();
-    json_object_set_new(body, "env", environment);
-    return body_set_text(body, "cwd", invocation_option(call, OPTION_CWD), error) &&
-           invocation_add_environment(call, environment, error);
 }
 
 bool invocation_print_json(const Invocation *call, const json_t *reply)
 {
     if (!invocation_option(call, OPTION_JSON))
         return false;
+    progress_clear();
     json_dumpf(reply, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
     putchar('\n');
     return true;
+}
+
+bool invocation_announce(const Invocation *call, const json_t *record)
+{
+    if (record && !invocation_print_json(call, record))
+        output_line("%s", record_text(record, "id"));
+    return record != NULL;
+}
+
+void invocation_announce_end(const Invocation *call, const char *id, const char *fate)
+{
+    json_auto_t *record = json_pack("{s:s}", "id", id);
+    if (!invocation_print_json(call, record))
+        output_line("%s is %s", id, fate);
 }

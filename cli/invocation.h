@@ -21,20 +21,31 @@ bool invocation_parse(Invocation *call, int argc, char **argv, GError **error);
 void invocation_clear(Invocation *call);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)
 
+/* Says which operands the command takes, and gives false. */
+bool invocation_refuse_operands(const Invocation *call, GError **error);
+
 /* Both give NULL for one that is absent. A flag's value is "", and a later value wins. */
 const char *invocation_operand(const Invocation *call, guint index);
 const char *invocation_option(const Invocation *call, OptionId option);
 
-/* Each sets a field of a request's body, unless there is nothing to set it to. */
-bool body_set_text(json_t *body, const char *field, const char *text, GError **error);
-bool body_set_number(json_t *body, const char *field, const Invocation *call, OptionId option,
-                     GError **error);
+/* For a query: "true" if the flag was given, and else NULL. */
+const char *invocation_flag(const Invocation *call, OptionId option);
 
-/* Sets cwd and env, from the options. */
-bool body_set_session(json_t *body, const Invocation *call, GError **error);
+/* Both leave the result alone if the option is absent, and never make it 0. */
+bool invocation_number(const Invocation *call, OptionId option, gint64 *number, GError **error);
+bool invocation_seconds(const Invocation *call, OptionId option, gint64 *seconds, GError **error);
 
-/* Adds the values of --env to a JSON array. */
-bool invocation_add_environment(const Invocation *call, json_t *array, GError **error);
+/* Adds the option's values, each KEY=VALUE, to a JSON array. */
+bool invocation_pairs(const Invocation *call, OptionId option, json_t *array, GError **error);
+
+/* Says that the option must be `wanted` and not `given`, and gives false. */
+bool option_refuse(OptionId option, const char *wanted, const char *given, GError **error);
 
 /* Prints `reply` if --json was given, and gives whether it was. */
 bool invocation_print_json(const Invocation *call, const json_t *reply);
+
+/* For a record that is gone: prints "ID is FATE", or with --json an object with the id. */
+void invocation_announce_end(const Invocation *call, const char *id, const char *fate);
+
+/* Prints the id of a new record, or with --json all of it. Gives false if it is NULL. */
+bool invocation_announce(const Invocation *call, const json_t *record);

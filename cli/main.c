@@ -3,7 +3,6 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* if it came ignored, no helper's status could be read */
 
     /* Or the daemon's socket would stand in for a closed standard stream. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -34,8 +34,7 @@ static bool run(Invocation *call, GError **error)
     } else if (!call->command->handle(call, error)) {
         return false;
     }
-    return (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE ||
-           fail_errno(error, "cannot write the output");
+    return output_flush(error);
 }
 
 int main(int argc, char **argv)
@@ -46,11 +45,11 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     bool succeeded = invocation_parse(&call, argc, argv, &error) && run(&call, &error);
     progress_clear();
-    if (succeeded)
+    if (succeeded || g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_PIPE))
         return call.exit_code;
 
     output_notice("%s", error->message);
     if (call.command && call.command->passes_exit_code)
         return EXIT_NOT_THE_PROGRAM;
-    return g_error_matches(error, CAIRN_ERROR, ERROR_BAD_REQUEST) ? EXIT_USAGE : EXIT_FAILURE;
+    return error_is(error, ERROR_BAD_REQUEST) ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -2,7 +2,7 @@
 
 #include "cli/progress.h"
 
-#include <stdbool.h>
+#include <errno.h>
 #include <stdio.h>
 
 static bool disturbs_layout(gunichar character)
@@ -11,11 +11,21 @@ static bool disturbs_layout(gunichar character)
            (character >= 0x2066 && character <= 0x2069);
 }
 
-char *output_printable(const char *text)
+static bool shapes_lines(const char *at, const char *end)
 {
-    GString *shown = g_string_new(NULL);
-    while (*text) {
-        gunichar character = g_utf8_get_char_validated(text, -1);
+    return *at == '\t' || *at == '\n' || (*at == '\r' && at + 1 < end && at[1] == '\n');
+}
+
+static char *escape(const char *text, size_t size, bool keeps_lines)
+{
+    GString *shown = g_string_sized_new(size);
+    for (const char *end = text + size; text < end;) {
+        if (keeps_lines && shapes_lines(text, end)) {
+            g_string_append_c(shown, *text++);
+            continue;
+        }
+
+        gunichar character = g_utf8_get_char_validated(text, end - text);
         if (!g_unichar_validate(character) || g_ascii_iscntrl(*text)) {
             g_string_append_printf(shown, "\\x%02x", (guchar)*text++);
             continue;
@@ -27,6 +37,36 @@ char *output_printable(const char *text)
         text = g_utf8_next_char(text);
     }
     return g_string_free(shown, FALSE);
+}
+
+char *output_printable(const char *text)
+{
+    return escape(text, strlen(text), false);
+}
+
+void output_text(const char *text, size_t size)
+{
+    g_autofree char *shown = escape(text, size, true);
+    progress_clear();
+    fputs(shown, stdout);
+}
+
+size_t output_settled_size(const char *text, size_t size)
+{
+    const char *last = g_utf8_find_prev_char(text, text + size);
+    bool is_open = last && (g_utf8_next_char(last) > text + size ||
+                            (*last == '\r' && last + 1 == text + size));
+    return is_open ? (size_t)(last - text) : size;
+}
+
+bool output_flush(GError **error)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return true;
+    if (errno != EPIPE)
+        return fail_errno(error, "cannot write the output");
+    g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_PIPE, "the output is not read");
+    return false;
 }
 
 G_GNUC_PRINTF(3, 0)

@@ -2,8 +2,16 @@
 
 #include "daemon/util/random.h"
 
-#define SANDBOX_PREFIX "sbx_"
-#define SNAPSHOT_PREFIX "snp_"
+typedef struct {
+    const char *noun;
+    const char *collection;
+    const char *prefix;
+} Kind;
+
+static const Kind sandboxes = { "sandbox", "sandboxes", "sbx_" };
+static const Kind snapshots = { "snapshot", "snapshots", "snp_" };
+static const Kind images = { "image", "images", "img_" };
+static const Kind keys = { "key", "keys", "tok_" };
 
 /* Without its prefix, a mistyped name could pass for the start of some other record's id. */
 static bool starts_an_id(const char *text, const char *prefix)
@@ -11,20 +19,22 @@ static bool starts_an_id(const char *text, const char *prefix)
     return g_str_has_prefix(text, prefix) && strlen(text) > strlen(prefix);
 }
 
-static char *pick(const json_t *records, const char *kind, const char *prefix, const char *text,
-                  bool by_name, GError **error)
+static char *pick(const json_t *reply, const Kind *kind, const char *text, bool by_name,
+                  GError **error)
 {
-    g_autofree char *name = by_name ? g_utf8_normalize(text, -1, G_NORMALIZE_NFC) : NULL;
+    g_autofree char *name = by_name && g_utf8_validate(text, -1, NULL)
+                                ? g_utf8_normalize(text, -1, G_NORMALIZE_NFC)
+                                : NULL;
     g_autoptr(GString) ids = g_string_new(NULL);
     guint count = 0;
 
     size_t i;
     const json_t *record;
-    json_array_foreach (records, i, record) {
+    json_array_foreach (json_object_get(reply, kind->collection), i, record) {
         const char *id = record_text(record, "id");
-        bool matches = (starts_an_id(text, prefix) && g_str_has_prefix(id, text)) ||
+        bool matches = (starts_an_id(text, kind->prefix) && g_str_has_prefix(id, text)) ||
                        (*text && g_strcmp0(record_text(record, "name"), name) == 0);
-        if (matches && id_is_valid(id, prefix))
+        if (matches && id_is_valid(id, kind->prefix))
             g_string_append_printf(ids, "%s%s", count++ ? ", " : "", id);
     }
 
@@ -32,36 +42,67 @@ static char *pick(const json_t *records, const char *kind, const char *prefix, c
         return g_strdup(ids->str);
     if (count)
         fail(error, ERROR_INVALID_REQUEST, "'%s' is ambiguous; give the %s by its id alone: %s",
-             text, kind, ids->str);
+             text, kind->noun, ids->str);
     else
-        fail(error, ERROR_NOT_FOUND, "there is no %s '%s'", kind, text);
+        fail(error, ERROR_NOT_FOUND, "there is no %s '%s'", kind->noun, text);
     return NULL;
+}
+
+static char *look_up(Client *client, const Kind *kind, const char *text, GError **error)
+{
+    if (id_is_valid(text, kind->prefix))
+        return g_strdup(text);
+
+    g_autofree char *path = g_strconcat("/v1/", kind->collection, NULL);
+    json_auto_t *reply = client_get(client, path, error);
+    return reply ? pick(reply, kind, text, true, error) : NULL;
 }
 
 char *resolve_sandbox(Client *client, const char *text, GError **error)
 {
-    if (id_is_valid(text, SANDBOX_PREFIX))
-        return g_strdup(text);
-
-    json_auto_t *reply = client_get(client, "/v1/sandboxes", error);
-    return reply ? pick(json_object_get(reply, "sandboxes"), "sandbox", SANDBOX_PREFIX, text,
-                        g_utf8_validate(text, -1, NULL), error)
-                 : NULL;
+    return look_up(client, &sandboxes, text, error);
 }
 
-json_t *resolve_list_snapshots(Client *client, const char *sandbox, GError **error)
+char *resolve_image(Client *client, const char *text, GError **error)
 {
-    if (!sandbox)
-        return client_get(client, "/v1/snapshots", error);
+    return look_up(client, &images, text, error);
+}
 
-    g_autofree char *id = resolve_sandbox(client, sandbox, error);
-    g_autofree char *path = g_strconcat("/v1/snapshots?sandbox=", id, NULL);
-    return id ? client_get(client, path, error) : NULL;
+char *resolve_key(Client *client, const char *text, GError **error)
+{
+    return look_up(client, &keys, text, error);
+}
+
+GPtrArray *resolve_each(const Invocation *call, Resolver *resolve, GError **error)
+{
+    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < call->operands->len; i++) {
+        g_autofree char *id = resolve(call->client, invocation_operand(call, i), error);
+        if (!id)
+            return NULL;
+        if (!g_ptr_array_find_with_equal_func(ids, id, g_str_equal, NULL))
+            g_ptr_array_add(ids, g_steal_pointer(&id));
+    }
+    return g_steal_pointer(&ids);
+}
+
+json_t *resolve_list_snapshots(Client *client, const char *sandbox, const json_t *labels,
+                               GError **error)
+{
+    g_autofree char *id = NULL;
+    if (sandbox && !(id = resolve_sandbox(client, sandbox, error)))
+        return NULL;
+
+    g_autoptr(GString) path = g_string_new("/v1/snapshots");
+    query_add(path, "sandbox", id);
+    for (size_t i = 0; i < json_array_size(labels); i++)
+        query_add(path, "label", json_string_value(json_array_get(labels, i)));
+    return client_get(client, path->str, error);
 }
 
 bool resolve_means_snapshot(const char *text)
 {
-    return text[strcspn(text, ":/")] == ':' || starts_an_id(text, SNAPSHOT_PREFIX);
+    return text[strcspn(text, ":/")] == ':' || starts_an_id(text, snapshots.prefix);
 }
 
 char *resolve_snapshot(Client *client, const char *sandbox, const char *text, GError **error)
@@ -71,16 +112,34 @@ char *resolve_snapshot(Client *client, const char *sandbox, const char *text, GE
         g_autofree char *owner = g_strndup(text, (gsize)(colon - text));
         return resolve_snapshot(client, owner, colon + 1, error);
     }
-    if (!sandbox && id_is_valid(text, SNAPSHOT_PREFIX))
+    if (!sandbox && id_is_valid(text, snapshots.prefix))
         return g_strdup(text);
-    if (!sandbox && !starts_an_id(text, SNAPSHOT_PREFIX)) {
+    if (!sandbox && !starts_an_id(text, snapshots.prefix)) {
         fail(error, ERROR_BAD_REQUEST, "a snapshot's name needs its sandbox, as in 'SANDBOX:%s'",
              text);
         return NULL;
     }
 
-    json_auto_t *reply = resolve_list_snapshots(client, sandbox, error);
-    return reply ? pick(json_object_get(reply, "snapshots"), "snapshot", SNAPSHOT_PREFIX, text,
-                        sandbox && g_utf8_validate(text, -1, NULL), error)
-                 : NULL;
+    json_auto_t *reply = resolve_list_snapshots(client, sandbox, NULL, error);
+    return reply ? pick(reply, &snapshots, text, sandbox != NULL, error) : NULL;
+}
+
+char *resolve_leading_snapshot(const Invocation *call, guint min_more, guint max_more, guint *next,
+                               GError **error)
+{
+    const char *first = invocation_operand(call, 0);
+    bool has_sandbox = call->operands->len > 1 && !resolve_means_snapshot(first);
+    *next = 1 + has_sandbox;
+    guint more = call->operands->len - *next;
+    if (more < min_more || more > max_more) {
+        invocation_refuse_operands(call, error);
+        return NULL;
+    }
+    return resolve_snapshot(call->client, has_sandbox ? first : NULL,
+                            invocation_operand(call, has_sandbox), error);
+}
+
+char *resolve_sole_snapshot(const Invocation *call, GError **error)
+{
+    return resolve_leading_snapshot(call, 0, 0, &(guint){ 0 }, error);
 }

@@ -1,9 +1,10 @@
 #include "cli/sandboxes.h"
 
+#include "cli/body.h"
+#include "cli/collection.h"
 #include "cli/exec.h"
 #include "cli/output.h"
-#include "cli/resolve.h"
-#include "cli/table.h"
+#include "cli/policy.h"
 #include "daemon/util/io.h"
 
 static char *format_mebibytes(json_int_t count)
@@ -26,13 +27,11 @@ bool handle_list(Invocation *call, GError **error)
         { "RAM", "ram_mb", format_mebibytes },
         { "DISK", "disk_gb", format_gibibytes },
         { "CREATED", "created_at" },
+        { "UPKEEP", .describe = policy_describe, .is_optional = true },
         { "", "status_reason" },
         { NULL },
     };
-    json_auto_t *reply = client_get(call->client, "/v1/sandboxes", error);
-    if (reply && !invocation_print_json(call, reply))
-        table_print(columns, json_object_get(reply, "sandboxes"));
-    return reply != NULL;
+    return collection_list(call, "sandboxes", columns, error);
 }
 
 static bool set_origin(const Invocation *call, json_t *body, GError **error)
@@ -42,25 +41,26 @@ static bool set_origin(const Invocation *call, json_t *body, GError **error)
     return (id || !from) && body_set_text(body, "snapshot_id", id, error);
 }
 
+/* What a new sandbox and a fork can both be given. */
+static bool set_traits(json_t *body, const Invocation *call, GError **error)
+{
+    return body_set_option(body, call, OPTION_NAME, error) &&
+           body_set_option(body, call, OPTION_NETWORK, error) &&
+           body_set_policy(body, call, NULL, error);
+}
+
 json_t *sandbox_create(const Invocation *call, const char *image, GError **error)
 {
     json_auto_t *body = json_object();
-    if (!body_set_text(body, "name", invocation_option(call, OPTION_NAME), error) ||
-        !body_set_number(body, "vcpus", call, OPTION_VCPUS, error) ||
-        !body_set_number(body, "ram_mb", call, OPTION_RAM_MB, error) ||
-        !body_set_number(body, "disk_gb", call, OPTION_DISK_GB, error) ||
+    if (!set_traits(body, call, error) || !body_set_number(body, call, OPTION_VCPUS, error) ||
+        !body_set_number(body, call, OPTION_RAM_MB, error) ||
+        !body_set_number(body, call, OPTION_DISK_GB, error) ||
         !body_set_text(body, "image", image, error) || !body_set_session(body, call, error) ||
         !set_origin(call, body, error))
         return NULL;
 
     Request request = { "POST", "/v1/sandboxes", body, "Creating", .may_build_image = true };
     return client_send(call->client, &request, error);
-}
-
-void sandbox_announce(const Invocation *call, const json_t *sandbox)
-{
-    if (!invocation_print_json(call, sandbox))
-        output_line("%s", record_text(sandbox, "id"));
 }
 
 bool handle_create(Invocation *call, GError **error)
@@ -71,23 +71,36 @@ bool handle_create(Invocation *call, GError **error)
         !(sandbox = sandbox_create(call, invocation_option(call, OPTION_IMAGE), error)))
         return false;
 
-    sandbox_announce(call, sandbox);
+    invocation_announce(call, sandbox);
     return !directory || shell_open(call, record_text(sandbox, "id"), directory, false, error);
 }
 
 json_t *sandbox_send(Client *client, const char *id, Request request, GError **error)
 {
-    g_autofree char *path = g_strconcat("/v1/sandboxes/", id, request.path, NULL);
-    request.path = path;
-    return client_send(client, &request, error);
+    return client_send_to(client, "sandboxes", id, request, error);
+}
+
+json_t *sandbox_get(Client *client, const char *text, GError **error)
+{
+    g_autofree char *id = resolve_sandbox(client, text, error);
+    return id ? sandbox_send(client, id, (Request){ .path = "" }, error) : NULL;
+}
+
+bool sandbox_discard(Client *client, const char *id)
+{
+    g_autoptr(GError) failure = NULL;
+    json_auto_t *deleted =
+        sandbox_send(client, id, (Request){ "DELETE", FORCED, NULL, "Deleting" }, &failure);
+    if (!deleted)
+        output_notice("cannot delete the sandbox %s: %s", id, failure->message);
+    return deleted != NULL;
 }
 
 bool handle_fork(Invocation *call, GError **error)
 {
     json_auto_t *body = json_pack("{s:i}", "count", 1);
     g_autofree char *id = NULL;
-    if (!body_set_text(body, "name", invocation_option(call, OPTION_NAME), error) ||
-        !body_set_number(body, "count", call, OPTION_COUNT, error) ||
+    if (!set_traits(body, call, error) || !body_set_number(body, call, OPTION_COUNT, error) ||
         !(id = resolve_sandbox(call->client, invocation_operand(call, 0), error)))
         return false;
 
@@ -102,19 +115,10 @@ bool handle_fork(Invocation *call, GError **error)
     return reply != NULL;
 }
 
-/* Resolves all before it changes any, so that a mistyped name changes nothing. */
 static bool change_each(const Invocation *call, Request request, GError **error)
 {
-    g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < call->operands->len; i++) {
-        g_autofree char *id = resolve_sandbox(call->client, invocation_operand(call, i), error);
-        if (!id)
-            return false;
-        if (!g_ptr_array_find_with_equal_func(ids, id, g_str_equal, NULL))
-            g_ptr_array_add(ids, g_steal_pointer(&id));
-    }
-
-    for (guint i = 0; i < ids->len; i++) {
+    g_autoptr(GPtrArray) ids = resolve_each(call, resolve_sandbox, error);
+    for (guint i = 0; ids && i < ids->len; i++) {
         json_auto_t *sandbox = sandbox_send(call->client, ids->pdata[i], request, error);
         if (!sandbox)
             return false;
@@ -122,7 +126,7 @@ static bool change_each(const Invocation *call, Request request, GError **error)
             output_line("%s (%s) is %s", record_text(sandbox, "name"), record_text(sandbox, "id"),
                         record_text(sandbox, "status"));
     }
-    return true;
+    return ids != NULL;
 }
 
 bool handle_stop(Invocation *call, GError **error)
@@ -138,5 +142,6 @@ bool handle_start(Invocation *call, GError **error)
 
 bool handle_delete(Invocation *call, GError **error)
 {
-    return change_each(call, (Request){ "DELETE", "", NULL, "Deleting" }, error);
+    const char *query = invocation_option(call, OPTION_FORCE) ? FORCED : "";
+    return change_each(call, (Request){ "DELETE", query, NULL, "Deleting" }, error);
 }

@@ -41,8 +41,8 @@ static bool find_source(const Invocation *call, Source *source, GError **error)
 
 static void finish_route(const Invocation *call, Source *source)
 {
-    g_string_append_printf(source->route, "/archive?whole_root=%s",
-                           invocation_option(call, OPTION_WHOLE_ROOT) ? "true" : "false");
+    g_string_append(source->route, "/archive");
+    query_add(source->route, "whole_root", invocation_flag(call, OPTION_WHOLE_ROOT));
     const GPtrArray *excluded = call->values[OPTION_EXCLUDE];
     for (guint i = 0; i < excluded->len; i++)
         query_add(source->route, "exclude", excluded->pdata[i]);

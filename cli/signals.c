@@ -1,5 +1,7 @@
 #include "cli/signals.h"
 
+#include "cli/progress.h"
+
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -41,6 +43,7 @@ bool signals_are_pending(void)
 void signals_release(void)
 {
     sigset_t held = signals_hold();
+    progress_clear();
     sigprocmask(SIG_UNBLOCK, &held, NULL);
 }
 

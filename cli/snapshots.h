@@ -3,7 +3,10 @@
 
 #include "cli/client.h"
 
-/* `name` may be NULL. */
-json_t *snapshot_take(Client *client, const char *sandbox_id, const char *name, GError **error);
+/* The request's path is what follows the snapshot's. */
+json_t *snapshot_send(Client *client, const char *id, Request request, GError **error);
+
+/* `body` has the other fields, and gains the sandbox's id. */
+json_t *snapshot_take(Client *client, const char *sandbox_id, json_t *body, GError **error);
 json_t *snapshot_roll_back(Client *client, const char *id, GError **error);
-json_t *snapshot_discard(Client *client, const char *id, GError **error);
+json_t *snapshot_discard(Client *client, const char *id, bool is_forced, GError **error);

@@ -1,9 +1,13 @@
 #include "cli/table.h"
 
-#include "cli/client.h"
 #include "cli/output.h"
 
 #define GAP 2
+
+GString *table_next_item(GString *text)
+{
+    return g_string_append(text, text->len ? ", " : "");
+}
 
 char *table_format_count(json_int_t count)
 {
@@ -20,8 +24,12 @@ char *table_format_bytes(json_int_t bytes)
 static char *format_cell(const Column *column, const json_t *record)
 {
     if (column->format)
-        return column->format(json_integer_value(json_object_get(record, column->field)));
-    return output_printable(record_text(record, column->field));
+        return json_object_get(record, column->field)
+                   ? column->format(record_number(record, column->field))
+                   : g_strdup("");
+    g_autofree char *text =
+        column->describe ? column->describe(record) : record_bytes(record, column->field, NULL);
+    return output_printable(text);
 }
 
 static int width_of(const char *text)
@@ -46,14 +54,18 @@ void table_print(const Column *columns, const json_t *records)
             g_ptr_array_add(cells, format_cell(&columns[i], json_array_get(records, row)));
 
     g_autofree int *widths = g_new0(int, n_columns);
-    for (guint i = 0; i < cells->len; i++)
+    for (guint i = n_columns; i < cells->len; i++)
         widths[i % n_columns] = MAX(widths[i % n_columns], width_of(cells->pdata[i]));
+    for (guint i = 0; i < n_columns; i++)
+        if (widths[i] || !columns[i].is_optional)
+            widths[i] = MAX(widths[i], width_of(columns[i].heading));
 
     g_autoptr(GString) line = g_string_new(NULL);
     for (guint i = 0; i < cells->len; i++) {
         const char *cell = cells->pdata[i];
-        g_string_append_printf(line, "%s%*s", cell, widths[i % n_columns] - width_of(cell) + GAP,
-                               "");
+        int width = widths[i % n_columns];
+        if (width)
+            g_string_append_printf(line, "%s%*s", cell, width - width_of(cell) + GAP, "");
         if ((i + 1) % n_columns == 0) {
             output_line("%s", g_strchomp(line->str));
             g_string_truncate(line, 0);

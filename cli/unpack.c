@@ -15,12 +15,10 @@
 #include <termios.h>
 #include <unistd.h>
 
-/* By the host's tar, so that no run pays for loading a library. Damage is for the daemon to name.
- */
+/* Damage is for the daemon to name. */
 static bool read_manifest(int archive, json_t **manifest, GError **error)
 {
     static const char *const names[] = { MANIFEST_NAME, "./" MANIFEST_NAME };
-    g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "TAR_OPTIONS");
     for (size_t i = 0; i < G_N_ELEMENTS(names) && !*manifest; i++) {
         const char *arguments[] = { "tar", "-xzOf", "-", "--occurrence", names[i], NULL };
         g_auto(Child) tar = { 0 };
@@ -28,9 +26,7 @@ static bool read_manifest(int archive, json_t **manifest, GError **error)
         /* Not `archive` itself, whose offset the gzip of a killed tar could still move. */
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", archive);
         auto_fd int input = file_open(path, O_RDONLY, error);
-        if (input < 0 ||
-            !child_start(&tar, &(Launch){ arguments, (const char **)environment, input, -1 },
-                         error))
+        if (input < 0 || !child_start_tar(&tar, arguments, input, -1, error))
             return false;
         g_autoptr(GString) text = child_listen(&tar, NULL, MANIFEST_MAX_BYTES, 0);
         *manifest = manifest_parse(text->str, text->len);
@@ -38,24 +34,19 @@ static bool read_manifest(int archive, json_t **manifest, GError **error)
     return true;
 }
 
-static void discard(Client *client, const char *id)
-{
-    g_autoptr(GError) failure = NULL;
-    json_auto_t *deleted =
-        sandbox_send(client, id, (Request){ "DELETE", "", NULL, "Deleting" }, &failure);
-    if (!deleted)
-        output_notice("cannot delete the unfinished sandbox %s: %s", id, failure->message);
-}
-
 /* A signal stops the upload, and ends the program once the sandbox is deleted. */
 static bool fill(Client *client, const char *id, int archive, GError **error)
 {
     signals_hold();
-    Request request = { "PUT", "/archive?apply_deletions=true", .doing = "Importing",
-                        .yields_to_signals = true, .file = &archive };
+    Request request = { "PUT",
+                        "/archive?apply_deletions=true",
+                        .doing = "Importing",
+                        .yields_to_signals = true,
+                        .file = &archive,
+                        .is_repeatable = true };
     json_auto_t *reply = sandbox_send(client, id, request, error);
     if (!reply)
-        discard(client, id);
+        sandbox_discard(client, id);
     signals_release();
     return reply != NULL;
 }
@@ -125,7 +116,7 @@ bool unpack_archive(Invocation *call, const char *path, const char *directory, G
 
     /* The import has changed the session. */
     json_auto_t *filled = sandbox_send(call->client, id, (Request){ .path = "" }, NULL);
-    sandbox_announce(call, filled ? filled : sandbox);
+    invocation_announce(call, filled ? filled : sandbox);
     return directory
                ? shell_open(call, id, directory, false, error)
                : attach_as_saved(call, id, record_text(manifest, "mountPath"), archive, error);

@@ -22,6 +22,11 @@ struct WebSocket {
     } receipt;
 };
 
+void socket_set_abortive(int fd, bool is_abortive)
+{
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ is_abortive }, sizeof(struct linger));
+}
+
 static bool should_retry(const WebSocket *socket, CURLcode result, short events)
 {
     return result == CURLE_AGAIN && poll(&(struct pollfd){ socket->fd, events }, 1, -1) > 0;
@@ -48,8 +53,31 @@ static bool receive_byte(WebSocket *socket, GString *text)
     return size && g_string_append_c(text, byte)->len < MAX_ANSWER_BYTES;
 }
 
-static bool shake_hands(WebSocket *socket, Client *client, const char *path, const char *headers,
-                        GError **error)
+static gint64 header_number(const GString *head, const char *line_start)
+{
+    const char *line = strcasestr(head->str, line_start);
+    return line ? g_ascii_strtoll(line + strlen(line_start), NULL, 10) : 0;
+}
+
+static long status_in(const GString *head)
+{
+    return strtol(head->str + strcspn(head->str, " "), NULL, 10);
+}
+
+static bool connect_anew(WebSocket *socket, Client *client, GError **error)
+{
+    curl_easy_cleanup(socket->curl);
+    if (!(socket->curl = client_connect(client, error)))
+        return false;
+    curl_easy_getinfo(socket->curl, CURLINFO_ACTIVESOCKET, &socket->fd);
+
+    /* An orderly close would wait behind input that the command may never read. */
+    socket_set_abortive(socket->fd, true);
+    return true;
+}
+
+static bool ask_to_upgrade(WebSocket *socket, Client *client, const char *path, const char *headers,
+                           GString *head, GError **error)
 {
     guchar nonce[16];
     random_fill(nonce, sizeof nonce);
@@ -62,19 +90,33 @@ static bool shake_hands(WebSocket *socket, Client *client, const char *path, con
 
     /* A request that is too long is refused before all of it is sent. */
     bool sent = send_all(socket, request);
-    g_autoptr(GString) head = g_string_new(NULL);
+    g_string_truncate(head, 0);
     while (!g_str_has_suffix(head->str, "\r\n\r\n"))
         if (!receive_byte(socket, head))
-            return client_fail_dropped(client, sent ? "; the command may have started" : "", error);
+            return client_fail_dropped(client, sent ? "; the call may have taken effect" : "",
+                                       error);
+    return true;
+}
 
-    long status = strtol(head->str + strcspn(head->str, " "), NULL, 10);
+static bool shake_hands(WebSocket *socket, Client *client, const char *path, const char *headers,
+                        GError **error)
+{
+    g_autoptr(GString) head = g_string_new(NULL);
+    gint64 waited_s = 0;
+    do {
+        if (!connect_anew(socket, client, error) ||
+            !ask_to_upgrade(socket, client, path, headers, head, error))
+            return false;
+    } while (status_in(head) == 429 &&
+             client_back_off(header_number(head, "\nRetry-After:"), &waited_s));
+
+    long status = status_in(head);
     if (status == 101)
         return true;
     if (status == 414 || status == 431)
         return fail(error, ERROR_TOO_LARGE, "the command and its environment are too long");
 
-    const char *header = strcasestr(head->str, "\nContent-Length:");
-    size_t size = header ? strtoul(strchr(header, ':') + 1, NULL, 10) : 0;
+    size_t size = (size_t)header_number(head, "\nContent-Length:");
     g_autoptr(GString) body = g_string_new(NULL);
     while (body->len < size && receive_byte(socket, body))
         continue;
@@ -131,13 +173,6 @@ WebSocket *websocket_open(Client *client, const char *path, const char *headers,
     if (wslay_event_context_client_init(&socket->frames, &callbacks, socket) != 0)
         g_error("out of memory");
     wslay_event_config_set_max_recv_msg_length(socket->frames, MAX_MESSAGE_BYTES);
-
-    if (!(socket->curl = client_connect(client, error)))
-        return NULL;
-    curl_easy_getinfo(socket->curl, CURLINFO_ACTIVESOCKET, &socket->fd);
-
-    /* An orderly close would wait behind input that the command may never read. */
-    setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 }, sizeof(struct linger));
     return shake_hands(socket, client, path, headers, error) ? g_steal_pointer(&socket) : NULL;
 }
 

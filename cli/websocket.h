@@ -25,3 +25,6 @@ struct pollfd websocket_poll_for(WebSocket *socket, bool receiving);
 /* Asks for proof that the daemon has read all that is queued. It comes behind earlier messages. */
 void websocket_ask_receipt(WebSocket *socket);
 bool websocket_awaits_receipt(const WebSocket *socket);
+
+/* Whether closing a TCP socket resets the connection, dropping what is unsent. */
+void socket_set_abortive(int fd, bool is_abortive);

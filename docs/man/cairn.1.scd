@@ -13,18 +13,24 @@ cairn - snapshot, roll back and fork QEMU/KVM sandboxes
 *cairn* is the command-line client of *cairnd*(8). A command returns when its work is done. Results
 go to standard output; errors and progress go to standard error.
 
-A _SANDBOX_ or a _SNAPSHOT_ is an id, the start of one (such as *sbx_k3*), or a name. One that fits
+A _SANDBOX_, _SNAPSHOT_, _IMAGE_ or _KEY_ is an id, the start of one (such as *sbx_k3*), or a name. One that fits
 several records is refused. A snapshot's name needs its sandbox, as the operand before it or as
 _SANDBOX_:_NAME_. Put *--* before an operand that begins with a hyphen.
+
+A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 
 # COMMANDS
 
 *list*
-	List sandboxes, oldest first, each with the reason if it is in error.
+	List sandboxes, oldest first, each with its upkeep, and the reason if it is in error.
 
 *create*
 	Make a running sandbox and print its id. The first one builds the default image, and the
 	first of each size boots it, which can take minutes. With *--mount* it then attaches a shell.
+
+*update* _SANDBOX_
+	Change the retention rule, the schedule or the idle stop, and print them. What no option names
+	stays. See *UPKEEP*.
 
 *exec* _SANDBOX_ [--] _COMMAND_...
 	Run a command as root, with no shell and no time limit. It gets this program's standard
@@ -40,10 +46,18 @@ _SANDBOX_:_NAME_. Put *--* before an operand that begins with a hyphen.
 *try* _SANDBOX_ [--] _COMMAND_...
 	Take a snapshot, run a command as *exec* does, roll back unless it exits with 0, and delete
 	the snapshot. If the rollback fails, the snapshot is kept and the error names it. Signals
-	reach the command, and do not interrupt the other steps.
+	reach the command, and do not interrupt the other steps. The snapshot is named *try-*..., and
+	pinned if need be, so that a retention rule neither counts nor deletes it. Under a rule that
+	deletes both named and pinned snapshots, *try* refuses to run.
 
 *cp* _SOURCE_... _DESTINATION_
 	Copy files and directories into a sandbox or out of one. See *COPYING*.
+
+*forward* _SANDBOX_ [_LOCAL_:]_PORT_...
+	Listen on port _LOCAL_ of 127.0.0.1, and carry each connection to _PORT_ in the sandbox, until
+	interrupted. _LOCAL_ is by default _PORT_, and 0 picks a free one. The sandbox needs no network.
+	A restore or a stop resets the open connections, and new ones work once the sandbox runs. Up to
+	512 are carried at once, and more wait. Any user of this host can connect, with no key.
 
 *prune* _SANDBOX_ _DIRECTORY_ [--] _COMMAND_...
 	Run a command in a throwaway fork, for up to ten minutes, and remove from the sandbox the files
@@ -62,12 +76,46 @@ _SANDBOX_:_NAME_. Put *--* before an operand that begins with a hyphen.
 *delete* _SANDBOX_...
 	Delete sandboxes and their snapshots. Their forks go on.
 
+*df* [_SANDBOX_]
+	Show what deleting each sandbox, or any one snapshot, would free. What several share is freed
+	only with the last of them, so the figures need not add up.
+
+*events* [_SANDBOX_]
+	Print changes to sandboxes and snapshots as they happen, until interrupted. It says on standard
+	error when it is connected. After a drop it tries for five minutes, and goes on where it was.
+
+*console* [_SANDBOX_]
+	Print a link that signs in to the web console, once and within two minutes. On a desktop, also
+	open it with *xdg-open*(1).
+
 *snapshot create* _SANDBOX_ [_NAME_]
 	Save a sandbox's disk and RAM, and print the snapshot's id. A name is up to 64 printable
 	characters.
 
 *snapshot list* [_SANDBOX_]
-	List snapshots, newest first. The size is what taking one added to the store.
+	List snapshots, newest first. The size is what taking one added to the store. Pins, expiry,
+	damage and labels are shown if any snapshot has them.
+
+*snapshot tree* _SANDBOX_
+	Draw the sandbox's history, from its start down to where it stands now. The snapshots that a
+	restore left behind branch off to the right.
+
+*snapshot update* [_SANDBOX_] _SNAPSHOT_
+	Change labels, the pin or the expiry. What no option names stays.
+
+*snapshot diff* [_SANDBOX_] _SNAPSHOT_ [_OTHER_]
+	List the paths that were added, modified or deleted, and the processes that started or ended,
+	between a snapshot and the snapshot _OTHER_, or the sandbox as it is now. Control characters
+	are written as escapes, also in patches; *--json* has the exact text.
+
+*snapshot ls* [_SANDBOX_] _SNAPSHOT_ [_PATH_]
+	List a directory in a snapshot, by default its working directory, or describe a file.
+
+*snapshot cat* [_SANDBOX_] _SNAPSHOT_ _PATH_...
+	Print files of a snapshot: exactly, or on a terminal with control characters as escapes.
+
+*snapshot bisect* _SANDBOX_ [--] _COMMAND_...
+	Print the id of the first snapshot in which a command fails. See *BISECTING*.
 
 *snapshot save* _SANDBOX_|_SNAPSHOT_
 	Write the files, working directory and environment to a .tar.gz, and print its path. See
@@ -75,10 +123,54 @@ _SANDBOX_:_NAME_. Put *--* before an operand that begins with a hyphen.
 
 *snapshot restore* [_SANDBOX_] _SNAPSHOT_|_FILE_
 	Roll a sandbox back, keeping newer snapshots; or make a new sandbox of an archive. A word that
-	could be either is refused: write *./*_FILE_, or _SANDBOX_ and _SNAPSHOT_ as two words.
+	could be either is refused: write *./*_FILE_, or _SANDBOX_ and _SNAPSHOT_ as two words. With
+	*--path*, put back only that file or tree, removing what was added under it.
 
 *snapshot delete* [_SANDBOX_] _SNAPSHOT_
 	Delete a snapshot. Other snapshots, and forks, are unharmed.
+
+*image import* _FILE_|_REFERENCE_ [_NAME_]
+	Add an image from an OCI or Docker archive, from standard input (*-*), or from a registry, and
+	print its id. It is a file if one exists, or if it begins with a dot or a slash or ends as a tar
+	does; *docker://* before it makes it a reference. The default name of _node:20_ is _node-20_,
+	and that of _app.tar.gz_ is _app_.
+
+*image build* _NAME_
+	Add an image that is the default one with *--packages*, and print its id.
+
+*image commit* [_SANDBOX_] _SNAPSHOT_ _NAME_
+	Make a template of a snapshot, and print its id. Sandboxes made from it have the snapshot's size
+	and running processes. It outlives the snapshot and its sandbox.
+
+*image list*
+	List images, oldest first.
+
+*image delete* _IMAGE_...
+	Delete images. Their sandboxes, and the snapshots of those, are unharmed.
+
+*key create* [_NAME_]
+	Make an API key, and print it alone on standard output. It cannot be shown again.
+
+*key list*
+	List the keys that you may revoke: a member's own, an owner's workspace's, an operator's host's.
+
+*key revoke* _KEY_...
+	Revoke keys, given by id or name, and end their connections.
+
+*audit*
+	Show who did what, newest first. A member sees only their own calls.
+
+*verify*
+	Check the database, and every stored page that it names, and list what is damaged. It exits
+	with 1 on any problem. It needs an operator's key.
+
+*backup* _DIR_
+	Copy the state of a running daemon into a new or empty directory, which becomes private. Start a
+	daemon on it with *cairnd --state-dir* _DIR_; sandboxes that were running are stopped there,
+	with their RAM. It needs an operator's key, and GNU *tar* on this host.
+
+	The files are sparse. They are written to _DIR/unfinished_, and moved up once all are on disk.
+	A failure or a signal removes them; only KILL or a power cut can leave that directory.
 
 *doctor*
 	Check KVM, page tracking, QEMU, nbdkit, the user libvirt-qemu, the confinement of mounts, disk
@@ -100,6 +192,18 @@ _SANDBOX_:_NAME_. Put *--* before an operand that begins with a hyphen.
 
 *--from* _SNAPSHOT_
 	Start the new sandbox from a snapshot, with its size and its running processes.
+
+*--network* _MODE_
+	*outbound* or *none*. By default the parent's, or outbound if the host allows it.
+
+*--keep-last* _N_, *--max-age* _DURATION_, *--also-delete* _KINDS_
+	The retention rule. See *UPKEEP*.
+
+*--snapshot-every* _DURATION_
+	Take a snapshot this often while the sandbox runs, unless only idle noise has changed.
+
+*--idle-stop* _DURATION_
+	Stop the sandbox after this long with no call, no command and little use of its processors.
 
 *--cwd* _DIR_
 	The working directory: with *create* of all later commands, otherwise of this one.
@@ -134,8 +238,65 @@ _SANDBOX_:_NAME_. Put *--* before an operand that begins with a hyphen.
 *--dry-run*
 	Only count what would be pruned.
 
+*--label* _KEY_=_VALUE_
+	Set a snapshot's label; or list only the snapshots that have it. May be repeated.
+
+*--unlabel* _KEY_
+	Remove a label. May be repeated.
+
+*--pin*, *--unpin*
+	A pinned snapshot does not expire, and deleting it or its sandbox needs *--force*.
+
+*--expires* _WHEN_
+	When the snapshot is deleted, or the key stops working: a _DURATION_ from now, a date such as
+	*2030-01-31*, a time such as *2030-01-31T12:00:00Z*, or *never*. Without a zone it is local
+	time. A key never outlasts the key that made it.
+
+*-f*, *--force*
+	Delete pinned snapshots too.
+
+*--path* _PATH_
+	Compare or restore only this path and what is under it. A relative one starts in the snapshot's
+	working directory. To restore several, one after the other, repeat it.
+
+*-p*, *--patch*
+	Add a unified patch for each text file.
+
+*--good* _SNAPSHOT_, *--bad* _SNAPSHOT_
+	The oldest and the newest snapshot to try.
+
+*--timeout* _DURATION_
+	Kill a command that runs longer, and count that as a failure. The default and the most is *1d*.
+
+*--bind* _ADDRESS_
+	Listen on this IP address. Whoever can reach it can reach the sandbox's server.
+
+*--packages* _LIST_
+	Debian packages, with commas or spaces between them. May be repeated.
+
+*--username* _NAME_
+	Sign in to the registry. The password is asked for, or is the first line of standard input.
+
+*--scope* _SCOPE_
+	What the key may do: *full*, the default; *read_only*, which sees records but no files; or
+	*sandboxes*, which may call only the routes under _/v1/sandboxes_.
+
+*--email* _ADDRESS_, *--role* _ROLE_
+	Make the key for another member, who is added if new, and make that member an *owner* or a
+	*member*. Both need an owner's key.
+
+*--workspace* _NAME_, *--operator*
+	Make the key in another workspace, which is added if new; and let it verify, back up, and manage
+	every workspace's keys. Both need an operator's key, such as the one in _client.env_.
+
+*--limit* _N_
+	Show the newest _N_ entries. The default is 100.
+
+*--no-browser*
+	Only print the link.
+
 *--json*
-	Print each reply of the REST API as one line of JSON.
+	Print each result as one line of JSON, as a rule the reply of the REST API. Pages are joined.
 
 *--state-dir* _DIR_
 	Use the daemon that keeps its state in _DIR_, whatever the environment says.
@@ -145,6 +306,32 @@ _SANDBOX_:_NAME_. Put *--* before an operand that begins with a hyphen.
 
 *--version*
 	Print the version.
+
+# UPKEEP
+
+*create*, *fork* and *update* take a retention rule, a schedule and an idle stop. The value *off*
+clears one in *update*. A fork, or a sandbox made from a snapshot, inherits them.
+
+A rule deletes the snapshots beyond the last *--keep-last*, and those older than *--max-age* other
+than the newest. It neither counts nor deletes snapshots that were given a name or are pinned,
+unless *--also-delete* is *named*, *pinned* or *named,pinned*; *none* spares both again.
+
+# BISECTING
+
+*snapshot bisect* searches the sandbox's own line: the snapshot last taken or restored, and its
+ancestors. It tries the newest, and then halves the rest, so 1,000 snapshots take 11 tries. It
+assumes that a command that has begun to fail goes on failing.
+
+Each try runs as *exec* does, with no input, in a fork named *bisect*. The fork is deleted
+afterwards, also on a signal other than KILL. The sandbox itself is not touched, and may be stopped.
+A fork has the snapshot's running processes and its network; *--network none* keeps them in.
+
+The exit code 0 passes, 125 says that this snapshot cannot be tested, and all else fails. Damaged
+snapshots are passed over. Each verdict, and the end of the first failure's output, goes to standard
+error. If the command fails everywhere or nowhere, *cairn* says so and exits with 1.
+
+*--json* prints the records *first\_failing* and *last\_passing*, either of which may be null, the ids
+of those between them that are *untested*, and the *tries*.
 
 # COPYING
 
@@ -213,7 +400,7 @@ leave links that point anywhere. Take care with what opens or runs those files l
 	The directory that holds _client.env_.
 
 *SSL_CERT_FILE*
-	Certificates to trust for an https URL.
+	Certificates to trust for an https URL, such as a private authority's.
 
 *http_proxy*, *https_proxy*, *no_proxy*
 	As for *curl*(1), except that a daemon on a loopback address is always called directly.
@@ -225,7 +412,10 @@ _~/.local/state/cairn/client.env_, _/var/lib/cairn/client.env_
 	read the first, which follows *XDG_STATE_HOME*, and the second if they have none.
 
 _~/.local/state/cairn/snapshots/ID-TIME.tar.gz_
-	Where *snapshot save* writes by default. This and the next follow *XDG_STATE_HOME*.
+	Where *snapshot save* writes by default. This and the next two follow *XDG_STATE_HOME*.
+
+_~/.local/state/cairn/console/sign-in.html_
+	The private page through which *console* hands its link to the browser.
 
 _~/.local/state/cairn/saved/_, _~/.local/state/cairn/mounts/_
 	The digests of archives that you saved with a mount, and your current mounts.
@@ -237,7 +427,8 @@ _~/.local/state/cairn/saved/_, _~/.local/state/cairn/mounts/_
 *exec*, *shell* and *try* exit with the command's code, or 128 plus the signal that ended it, or 125
 if *cairn* itself failed. *create* and *snapshot restore* pass on the code of a shell that they attach.
 
-A call whose connection drops is tried three more times, and takes effect at most once. A command
+A call whose connection drops is tried three more times, and takes effect at most once. One that
+is over a rate limit waits as long as the daemon asks, up to a minute in all. A command
 whose connection drops is killed, and is not run again.
 
 # EXAMPLES
@@ -249,6 +440,12 @@ cairn snapshot create dev "before the upgrade"
 cairn exec dev --cwd project -- ./upgrade
 cairn snapshot restore dev "before the upgrade"
 cairn try dev -- sh -c './migrate && ./check'
+cairn update dev --snapshot-every 10m --keep-last 12
+cairn snapshot diff dev "before the upgrade" --patch
+cairn snapshot restore dev "before the upgrade" --path project/config.json
+cairn snapshot bisect dev --cwd project -- make check
+cairn forward dev 8080:3000
+cairn image import node:20 && cairn create --image node-20
 cairn fork dev --count 4
 cairn shell dev --mount .
 cairn prune dev node_modules --keep package.json -- npm run build
