@@ -53,11 +53,16 @@ static bool check_capabilities(const Config *config, GError **error)
     struct __user_cap_header_struct self = { .version = _LINUX_CAPABILITY_VERSION_3 };
     struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = { 0 };
     syscall(SYS_capget, &self, held);
-    return !config->libvirt_uri ||
-           (held[0].effective & ISOLATING_CAPABILITIES) == ISOLATING_CAPABILITIES ||
+    bool capable = (held[0].effective & ISOLATING_CAPABILITIES) == ISOLATING_CAPABILITIES;
+    if (config->libvirt_uri && !capable)
+        return fail(error, ERROR_INVALID_REQUEST,
+                    "libvirt-uri needs root, or the capabilities CAP_SETUID, CAP_SETGID, "
+                    "CAP_CHOWN, CAP_DAC_OVERRIDE and CAP_KILL");
+
+    /* A service that lost that setting must not go on to run every sandbox under its own id. */
+    return !capable || host_isolates(config) ||
            fail(error, ERROR_INVALID_REQUEST,
-                "libvirt-uri needs root, or the capabilities CAP_SETUID, CAP_SETGID, CAP_CHOWN, "
-                "CAP_DAC_OVERRIDE and CAP_KILL");
+                "a service user keeps sandboxes apart only through a libvirtd; set libvirt-uri");
 }
 
 static bool qemu_can_open_kvm(const Config *config, gid_t *group)

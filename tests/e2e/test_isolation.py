@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from e2e.machines import fill
+from harness import Daemon
 from test_network import networked_daemon  # noqa: F401
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="sandboxes then share one user id")
@@ -133,3 +134,15 @@ def test_descriptors_lead_only_to_packs_and_to_its_own_layers(shared_daemon, vms
                   if path.is_relative_to(shared_daemon.state)]
         own = ("store/packs/", f"layers/{vm.directory.name}.")
         assert stored and [name for name in stored if not name.startswith(own)] == []
+
+
+@pytest.mark.parametrize("capabilities, uri, complaint", [
+    ("+dac_override", "qemu:///system?socket=/nonexistent", "libvirt-uri needs root"),
+    ("+dac_override,+chown,+kill,+setgid,+setuid", None, "set libvirt-uri"),
+])
+def test_a_service_user_that_could_not_isolate_sandboxes_is_refused(capabilities, uri, complaint):
+    daemon = Daemon(libvirt_uri=uri)
+    user = ["--reuid=nobody", f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
+    ended = subprocess.run(["setpriv", *user, *daemon.command()], capture_output=True, timeout=120)
+    daemon.close()
+    assert ended.returncode != 0 and complaint in ended.stderr.decode()

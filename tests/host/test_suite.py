@@ -12,6 +12,7 @@ LEFT_OUT = [
     "--deselect=e2e/test_images.py::test_a_built_image",
     "--deselect=e2e/test_images.py::test_after_an_upgrade",
     "--deselect=e2e/test_images_input.py::test_a_daemon_without_root",
+    "--deselect=e2e/test_isolation.py::test_a_service_user",
     "--deselect=e2e/test_python_sdk_archives.py::test_through_lifo",
     "--deselect=e2e/test_startup.py::test_it_serves_one_person",
 ]
