@@ -76,7 +76,8 @@ class Machine:
     def await_service(self):
         """Waits for a start that is under way, and makes none."""
         key = self.sh(
-            "while systemctl list-jobs cairn.service | grep -q cairn; do sleep 1; done;"
+            "while systemctl list-jobs cairn.service | grep -q cairn ||"
+            "  systemctl is-active cairn | grep -q activating; do sleep 1; done;"
             "systemctl is-active --quiet cairn || { journalctl --boot --unit=cairn; exit 1; };"
             ". /var/lib/cairn/client.env; echo $CAIRN_API_KEY"
         )

@@ -113,7 +113,7 @@ def test_purging_the_package_keeps_the_sandboxes(host, guest):
     host.sh("cp -a /etc/cairn /root/settings; cp -al /var/cache/cairn /root/cache")
     host.sh("dpkg --purge cairn; test ! -e /etc/cairn -a ! -e /var/cache/cairn; ! pgrep cairnd")
     host.sh("mv /root/settings /etc/cairn; mv /root/cache /var/cache/cairn")
-    host.sh("dpkg --force-confold --install /opt/cairn/cairn.deb")
+    host.sh("dpkg --force-confold --install /opt/cairn/cairn.deb; sync")
     host.await_service()
     guest.box.start()
     guest.assert_lost_nothing()
