@@ -2,6 +2,7 @@ import type { Sandbox } from "cairn-sdk";
 
 import { button } from "./controls.js";
 import { h, holdFocus, setChildren, setText } from "./dom.js";
+import { sentence } from "./format.js";
 import { createSandbox } from "./new-sandbox.js";
 import { currentPlace, goTo, onMove } from "./place.js";
 import { SandboxView } from "./sandbox-view.js";
@@ -17,6 +18,7 @@ export class App {
   readonly #terminals: Terminals;
   readonly #content = h("div", { class: "content" });
   readonly #connection = h("span", { role: "status" });
+  readonly #outage = h("p", { class: "banner outage" });
   #view?: SandboxView;
   /** The id of the sandbox, or the name of the state, that `#content` holds. */
   #shown?: string;
@@ -28,7 +30,7 @@ export class App {
     const { org, member } = workspace.identity;
     this.#sidebar = new Sidebar(workspace);
     this.#terminals = new Terminals(workspace);
-    const main = h("main", { tabindex: -1 }, this.#content, this.#terminals.element);
+    const main = h("main", { tabindex: -1 }, this.#outage, this.#content, this.#terminals.element);
     this.element = h(
       "div",
       { class: "app" },
@@ -68,6 +70,8 @@ export class App {
     const current = live && !failure;
     this.#connection.className = `connection status ${current ? "running" : "starting"}`;
     setText(this.#connection, current ? "Live" : "Reconnecting…");
+    const cause = failure ? sentence(failure) : "The connection to Cairn was lost.";
+    setText(this.#outage, sandboxes && !current ? `${cause} This page may be out of date.` : "");
     document.title = sandbox ? `${sandbox.name} · Cairn` : "Cairn";
 
     this.#sidebar.update();

@@ -43,7 +43,7 @@ function drawSnapshot(snapshot: Snapshot, parentName?: string): Child[] {
       damage && h("span", { class: "chip failed" }, "damaged"),
       h(
         "span",
-        { class: "chips" },
+        { class: "chips", title: chips.join("\n") },
         ...[...(origin === "scheduled" ? [origin] : []), ...chips].map((text) =>
           h("span", { class: "chip" }, text),
         ),

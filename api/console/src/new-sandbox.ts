@@ -3,7 +3,7 @@
 import { type CreateOptions, type Sandbox, type Snapshot, readSnapshotMetadata } from "cairn-sdk";
 
 import { archivePicker } from "./archives.js";
-import { field, textInput } from "./controls.js";
+import { checkbox, field, textInput } from "./controls.js";
 import { ask, paragraph } from "./dialog.js";
 import { h } from "./dom.js";
 import { announce } from "./notices.js";
@@ -50,13 +50,12 @@ export async function createSandbox(workspace: Workspace): Promise<boolean> {
   const name = textInput();
   const [vcpus, ram, disk] = [numberInput(1, 2), numberInput(256, 4096), numberInput(1, 50)];
   const picker = archivePicker(false);
-  const images = (
-    await cairn.request<{ images: { name: string; kind: string }[] }>("GET", "/v1/images")
-  ).images.filter(({ kind }) => kind !== "default");
+  const [offlineField, offline] = checkbox("Give it no network");
+  const { images } = await cairn.request<{ images: { name: string }[] }>("GET", "/v1/images");
   const image = h(
     "select",
     {},
-    h("option", { value: "" }, "The default, or the archive’s"),
+    h("option", { value: "" }, "The file’s, or else the default"),
     ...images.map((each) => h("option", { value: each.name }, each.name)),
   );
 
@@ -64,7 +63,7 @@ export async function createSandbox(workspace: Workspace): Promise<boolean> {
     title: "New sandbox",
     body: [
       field("Name", name, NAME_HINT),
-      images.length > 0 && field("Image", image),
+      field("Image", image),
       h(
         "div",
         { class: "row" },
@@ -72,6 +71,7 @@ export async function createSandbox(workspace: Workspace): Promise<boolean> {
         field("RAM (MiB)", ram),
         field("Disk (GiB)", disk),
       ),
+      offlineField,
       field("Restore from a file", picker, "Optional. An exported .tar.gz"),
       paragraph(h("small", {}, "The first sandbox of an image and size can take minutes.")),
     ],
@@ -83,6 +83,7 @@ export async function createSandbox(workspace: Workspace): Promise<boolean> {
         vcpus: numberIn(vcpus),
         ramMb: numberIn(ram),
         diskGb: numberIn(disk),
+        network: offline.checked ? ("none" as const) : undefined,
       };
       const file = picker.files?.[0];
       const made = file ? createFrom(workspace, file, options) : cairn.sandboxes.create(options);

@@ -88,7 +88,7 @@ export class SandboxView {
     this.#reason.classList.toggle("failed", sandbox.status === "error");
     this.#updateButtons();
 
-    this.#loading.hidden = Boolean(snapshots);
+    this.#loading.hidden = Boolean(snapshots ?? scene.workspace.failure);
     this.#panes.hidden = !snapshots;
     if (!snapshots) return;
     this.#history.update();

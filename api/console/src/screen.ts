@@ -45,6 +45,8 @@ function boundRepeats(terminal: Terminal): void {
 export function openScreen(parent: HTMLElement, life: AbortSignal, leave: () => void): Terminal {
   const terminal = new Terminal({
     fontFamily: getComputedStyle(parent).fontFamily,
+    // The cache of glyphs cuts the tops off tall ones.
+    experimentalCharAtlas: "none",
     // Cells are rounded down to whole pixels, and at this size the usual fonts just fill 8.
     fontSize: 13.4,
     lineHeight: 1.15,

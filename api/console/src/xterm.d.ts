@@ -3,6 +3,7 @@
 declare module "xterm" {
   export class Terminal {
     constructor(options: {
+      experimentalCharAtlas: "none";
       fontFamily: string;
       fontSize: number;
       lineHeight: number;

@@ -268,6 +268,7 @@ describe("one sandbox", () => {
   test("the page says when it is cut off, and then catches up", async () => {
     setCut(true);
     await text("Reconnecting…").waitFor();
+    await page.getByText("may be out of date").waitFor();
     await box.stop();
     setCut(false);
     await listed("web", "stopped").waitFor();
@@ -298,6 +299,7 @@ describe("one sandbox", () => {
   test("a new sandbox starts from a picked file", async () => {
     await button("New sandbox").click();
     await dialog.getByLabel("Name").fill("unpacked");
+    await dialog.getByLabel("Give it no network").check();
     await fillSmallSize();
     await dialog.getByLabel("Restore from a file").setInputFiles(archive.path);
     await confirm("Create");
