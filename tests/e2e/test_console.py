@@ -34,7 +34,8 @@ def make_crowded_workspace(daemon):
     # How the scrub finds damage has tests of its own.
     (database,) = daemon.state.rglob("cairn.sqlite")
     with contextlib.closing(sqlite3.connect(database, isolation_level=None)) as db:
-        db.execute("UPDATE snapshots SET damage = 'a page has rotted' WHERE id = ?", [taken[-1]["id"]])
+        newest = taken[-1]["id"]
+        db.execute("UPDATE snapshots SET damage = 'a page has rotted' WHERE id = ?", [newest])
 
 
 def test_the_layout_of_histories():
