@@ -1,6 +1,6 @@
 #include "api/download.h"
 #include "api/handlers.h"
-#include "api/names.h"
+#include "daemon/util/names.h"
 
 static bool read_metadata(const Call *call, json_t **metadata, GError **error)
 {

@@ -22,7 +22,7 @@ static bool read_environment(Call *call, GError **error)
 
     g_auto(GStrv) entries = NULL;
     if (!read_texts(array, ENVIRONMENT_HEADER, &entries, error) ||
-        !check_environment(entries, ENVIRONMENT_HEADER, error))
+        !environment_check(entries, ENVIRONMENT_HEADER, error))
         return false;
     call->environment = environment_overlay(call->environment, entries);
     return true;

@@ -61,8 +61,13 @@ bool auth_permit(const Call *call, GError **error)
         return fail(error, ERROR_FORBIDDEN, "only an operator's key can make this call");
     if (access & ACCESS_KEY && caller->sign_in_id)
         return fail(error, ERROR_FORBIDDEN, "this call takes an API key, not a console's token");
-    return g_str_equal(caller->scope, "full") ||
-           access & (auth_is_read_only(caller) ? ACCESS_READ_ONLY : ACCESS_SANDBOXES) ||
+    bool is_fleet = g_str_equal(caller->scope, "fleet");
+    bool is_full = is_fleet || g_str_equal(caller->scope, "full");
+    if (access & ACCESS_FLEET && !(is_fleet || (is_full && caller->is_operator)))
+        return fail(error, ERROR_TOKEN_SCOPE,
+                    "loading another machine's state needs a key of the scope 'fleet', which an "
+                    "operator can make");
+    return is_full || access & (auth_is_read_only(caller) ? ACCESS_READ_ONLY : ACCESS_SANDBOXES) ||
            fail(error, ERROR_TOKEN_SCOPE, "a key of the scope '%s' cannot make this call",
                 caller->scope);
 }

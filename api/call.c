@@ -1,16 +1,12 @@
 #include "api/routes.h"
 #include "daemon/util/random.h"
+#include "daemon/util/text.h"
 
 #include <inttypes.h>
 #include <limits.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_TIME_BYTES 64
 #define MAX_SCRIPT_BYTES 16384
-
-/* The guest's kernel takes no longer argument or variable. */
-#define MAX_STRING_BYTES (UINT32_C(128) * 1024 - 1)
-#define MAX_LIST_BYTES (UINT32_C(256) * 1024)
 
 void call_clear(Call *call)
 {
@@ -48,7 +44,7 @@ static bool check_fields(json_t *object, const char *owner, const char *known, G
 
 bool body_parse(Call *call, const char *text, size_t size, GError **error)
 {
-    size_t skipped = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t skipped = (size_t)(text_skip_mark(text, size) - text);
     json_error_t problem = { 0 };
     call->body =
         strspn(text, " \t\r\n") == size
@@ -238,16 +234,6 @@ bool body_id(const Call *call, const char *field, const char *prefix, const char
     return body_text(call, field, SIZE_MAX, value, error) && check_id(*value, field, prefix, error);
 }
 
-bool check_environment(char *const *entries, const char *field, GError **error)
-{
-    /* The message gives the place and not the text, which may be a secret. */
-    for (size_t i = 0; entries && entries[i]; i++)
-        if (entries[i][0] == '=' || !strchr(entries[i], '='))
-            return fail(error, ERROR_INVALID_REQUEST, "%s[%zu] must have the form KEY=VALUE", field,
-                        i);
-    return true;
-}
-
 bool choose_program(const char *script, GStrv *arguments, Program *program, GError **error)
 {
     if (!script == !*arguments)
@@ -273,7 +259,7 @@ bool body_session(const Call *call, Session *session, GError **error)
         return fail(error, ERROR_INVALID_REQUEST, "cwd must be an absolute path");
     session->directory = g_strdup(directory);
     return body_texts(call, "env", &session->environment, error) &&
-           check_environment(session->environment, "env", error);
+           environment_check(session->environment, "env", error);
 }
 
 bool query_text(const Call *call, const char *name, const char **value, GError **error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/ops/ops.h"
+#include "daemon/util/environment.h"
 
 #include <jansson.h>
 #include <microhttpd.h>
@@ -80,5 +81,4 @@ bool read_texts(json_t *array, const char *field, GStrv *value, GError **error);
 /* Takes either a script or `*arguments`, and leaves the program's arguments there. */
 bool choose_program(const char *script, GStrv *arguments, Program *program, GError **error);
 
-bool check_environment(char *const *entries, const char *field, GError **error);
 bool check_id(const char *id, const char *field, const char *prefix, GError **error);

@@ -1,8 +1,8 @@
 /* What changed since a snapshot, and undoing it for one path. */
 #include "api/handlers.h"
-#include "api/names.h"
 #include "api/views.h"
 #include "daemon/ops/inside.h"
+#include "daemon/util/names.h"
 
 #include <sys/stat.h>
 

@@ -1,8 +1,8 @@
 /* The calls that run a command and wait for it. */
 #include "daemon/vm/exec.h"
 #include "api/handlers.h"
-#include "api/names.h"
 #include "api/views.h"
+#include "daemon/util/names.h"
 #include "db/requests.h"
 
 #include <limits.h>
@@ -33,7 +33,7 @@ static bool read_order(const Call *call, Order *order, GError **error)
            choose_program(script, &command->arguments, &command->program, error) &&
            body_text(call, "cwd", PATH_MAX - 1, &command->directory, error) &&
            body_texts(call, "env", &command->environment, error) &&
-           check_environment(command->environment, "env", error) &&
+           environment_check(command->environment, "env", error) &&
            body_integer(call, "timeout_ms", 1, MAX_TIMEOUT_MS, &order->timeout_ms, error);
 }
 

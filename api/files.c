@@ -2,10 +2,10 @@
  * no filesystem. */
 #include "api/download.h"
 #include "api/handlers.h"
-#include "api/names.h"
 #include "api/views.h"
 #include "daemon/archive/entries.h"
 #include "daemon/ops/inside.h"
+#include "daemon/util/names.h"
 #include "db/requests.h"
 
 static Transfer *start(const Call *call, SubjectKind kind, Program program, const char *option,

@@ -70,6 +70,17 @@ bool handle_image_pull(Call *call, GError **error);
 bool handle_image_build(Call *call, GError **error);
 bool handle_image_commit(Call *call, GError **error);
 
+bool handle_snapshot_save_full(Call *call, GError **error);
+bool handle_snapshot_save_disk(Call *call, GError **error);
+bool begin_snapshot_load(Call *call, GError **error);
+bool handle_snapshot_load(Call *call, GError **error);
+bool replay_arrival(Call *call, GError **error);
+bool handle_snapshot_push(Call *call, GError **error);
+bool handle_bucket_list(Call *call, GError **error);
+bool handle_bucket_pull(Call *call, GError **error);
+bool handle_bucket_remove(Call *call, GError **error);
+bool handle_bucket_recover(Call *call, GError **error);
+
 bool handle_key_list(Call *call, GError **error);
 bool handle_key_create(Call *call, GError **error);
 bool handle_key_revoke(Call *call, GError **error);

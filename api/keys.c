@@ -2,8 +2,8 @@
 #include "api/client_file.h"
 #include "api/connections.h"
 #include "api/handlers.h"
-#include "api/names.h"
 #include "api/views.h"
+#include "daemon/util/names.h"
 #include "db/audit.h"
 
 #define MAX_KEY_NAME 64
@@ -49,17 +49,18 @@ static bool read_order(const Call *call, KeyOrder *order, GError **error)
            body_choice(call, "role", "owner member", &order->role, error) &&
            body_text(call, "name", SIZE_MAX, &order->name, error) &&
            label_check(order->name, "name", MAX_KEY_NAME, error) &&
-           body_choice(call, "scope", "full read_only sandboxes", &order->scope, error) &&
+           body_choice(call, "scope", "full read_only sandboxes fleet", &order->scope, error) &&
            body_boolean(call, "operator", &order->is_operator, error);
 }
 
 /* No one can hand out more than they have. */
 static bool may_order(const Caller *caller, const KeyOrder *order, GError **error)
 {
-    if (!caller->is_operator &&
-        (order->is_operator || !g_str_equal(order->workspace, caller->workspace_name)))
-        return fail(error, ERROR_FORBIDDEN,
-                    "only an operator can make an operator's key, or one for another workspace");
+    if (!caller->is_operator && (order->is_operator || g_str_equal(order->scope, "fleet") ||
+                                 !g_str_equal(order->workspace, caller->workspace_name)))
+        return fail(
+            error, ERROR_FORBIDDEN,
+            "only an operator can make an operator's or a fleet key, or one for another workspace");
     if (!caller_is_owner(caller) &&
         (!g_str_equal(order->email, caller->email) || g_strcmp0(order->role, "owner") == 0))
         return fail(error, ERROR_FORBIDDEN,

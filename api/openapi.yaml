@@ -707,6 +707,129 @@ paths:
         "204": {description: It is deleted}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/snapshots/{id}/full:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: saveSnapshot
+      summary: The whole snapshot as one file, with RAM, device state and kernel
+      description: The file is not encrypted. If the reply is cut short, the save has failed.
+      responses:
+        "200": {description: The file, content: {application/zstd: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/disk:
+    parameters: [$ref: "#/components/parameters/Id"]
+    get:
+      operationId: saveSnapshotDisk
+      summary: The snapshot's disk as a qcow2 image
+      responses:
+        "200": {description: The image, content: {application/x-qemu-disk: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/load:
+    put:
+      operationId: loadSnapshot
+      summary: Take in a file from `full`, by default as a new running sandbox; needs the scope fleet
+      description: A snapshot whose CPU, accelerator or machine type this host lacks is 409.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - {name: name, in: query, schema: {$ref: "#/components/schemas/Landing/properties/name"}}
+        - {name: start, in: query, schema: {$ref: "#/components/schemas/Landing/properties/start"}}
+        - {name: cold, in: query, schema: {$ref: "#/components/schemas/Landing/properties/cold"}}
+        - {name: sandbox_id, in: query, schema: {$ref: "#/components/schemas/Landing/properties/sandbox_id"}}
+      requestBody: {required: true, content: {application/zstd: {}}}
+      responses:
+        "201": {$ref: "#/components/responses/Arrival"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{id}/push:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: pushSnapshot
+      summary: Send the host's bucket what it lacks of a snapshot; safe to repeat
+      responses:
+        "200":
+          description: It is whole in the bucket
+          content:
+            application/json:
+              schema:
+                required: [snapshot, sent_bytes]
+                properties:
+                  snapshot: {$ref: "#/components/schemas/Snapshot"}
+                  sent_bytes: {type: integer, minimum: 0}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/bucket/snapshots:
+    get:
+      operationId: listBucket
+      summary: The workspace's snapshots in the bucket, from all hosts, newest first
+      description: Pages follow the order of ids, and each is sorted by itself.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: The snapshots
+          content:
+            application/json:
+              schema:
+                required: [snapshots, unreadable]
+                properties:
+                  snapshots: {type: array, items: {$ref: "#/components/schemas/PushedSnapshot"}}
+                  unreadable: {$ref: "#/components/schemas/BucketProblems"}
+                  next_cursor: {$ref: "#/components/schemas/NextCursor"}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/bucket/snapshots/{id}:
+    parameters: [$ref: "#/components/parameters/Id"]
+    delete:
+      operationId: removeFromBucket
+      summary: Remove a snapshot from the bucket; the space that only it used returns soon after
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: It is gone}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/bucket/snapshots/{id}/pull:
+    parameters: [$ref: "#/components/parameters/Id"]
+    post:
+      operationId: pullSnapshot
+      summary: Fetch a snapshot from the bucket, by default as a new running sandbox; needs the scope fleet
+      description: A snapshot whose CPU, accelerator or machine type this host lacks is 409.
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Landing"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Arrival"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/bucket/recover:
+    post:
+      operationId: recoverFromBucket
+      summary: Pull all that the workspace lacks here, into stopped sandboxes; needs the scope fleet; safe to repeat
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties: {region: {type: string, description: Only what hosts with this label pushed}}
+              additionalProperties: false
+      responses:
+        "200":
+          description: What came, and what did not
+          content:
+            application/json:
+              schema:
+                required: [sandboxes, recovered, left, received_bytes]
+                properties:
+                  sandboxes: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+                  recovered: {type: integer, minimum: 0, description: Snapshots}
+                  left: {$ref: "#/components/schemas/BucketProblems"}
+                  received_bytes: {type: integer, minimum: 0}
+                additionalProperties: false
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/keys:
     get:
       operationId: listKeys
@@ -937,6 +1060,17 @@ components:
     Snapshot: {description: The snapshot, content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}}
     Image: {description: The image, content: {application/json: {schema: {$ref: "#/components/schemas/Image"}}}}
     Entry: {description: The entry, content: {application/json: {schema: {$ref: "#/components/schemas/Entry"}}}}
+    Arrival:
+      description: The sandbox, and the snapshot that it gained
+      content:
+        application/json:
+          schema:
+            required: [sandbox, snapshot, received_bytes]
+            properties:
+              sandbox: {$ref: "#/components/schemas/Sandbox"}
+              snapshot: {anyOf: [$ref: "#/components/schemas/Snapshot", type: "null"], description: null if cold}
+              received_bytes: {type: integer, minimum: 0}
+            additionalProperties: false
     Archive: {description: A gzipped tar, content: {application/gzip: {}}}
     Sandboxes:
       description: The sandboxes
@@ -999,6 +1133,7 @@ components:
             include_pinned: {type: boolean}
         snapshot_every_seconds: {$ref: "#/components/schemas/Seconds", description: "While it runs, unless only idle noise has changed"}
         idle_stop_seconds: {$ref: "#/components/schemas/Seconds", description: "Stop it after this long with no call, no command and little CPU use"}
+        auto_push: {type: [boolean, "null"], description: Push each new snapshot to the bucket in the background}
 
     Tags:
       type: object
@@ -1044,7 +1179,7 @@ components:
       required: [id, name, status, status_reason, vcpus, ram_mb, disk_gb, image_id, region, git_repo,
                  git_branch, pr_number, max_cost_micros, parent_sandbox_id, head_snapshot_id,
                  created_at, updated_at, deleted_at, created_by, retention, snapshot_every_seconds,
-                 idle_stop_seconds, network]
+                 auto_push, idle_stop_seconds, network]
       $ref: "#/components/schemas/Policy"
       unevaluatedProperties: false
       properties:
@@ -1076,7 +1211,7 @@ components:
     Snapshot:
       type: object
       required: [id, sandbox_id, sandbox_name, name, include_ram, parent_id, size_bytes, pause_ms,
-                 created_by, created_at, origin, damage, labels, pinned, expires_at]
+                 created_by, created_at, origin, damage, bucket, labels, pinned, expires_at]
       $ref: "#/components/schemas/Tags"
       unevaluatedProperties: false
       properties:
@@ -1092,6 +1227,15 @@ components:
         pause_ms: {type: number, minimum: 0, description: How long the guest's processes stood still}
         origin: {enum: [named, unnamed, scheduled]}
         damage: {type: [string, "null"], description: Why it cannot be restored}
+        bucket:
+          description: What this host knows of it in the bucket
+          type: [object, "null"]
+          required: [id, state, error]
+          additionalProperties: false
+          properties:
+            id: {$ref: "#/components/schemas/SnapshotId", description: Its id there}
+            state: {enum: [pending, pushed]}
+            error: {type: [string, "null"], description: Why the last try at a pending one failed}
         created_by: {$ref: "#/components/schemas/Creator"}
         created_at: {$ref: "#/components/schemas/Time"}
 
@@ -1222,7 +1366,45 @@ components:
         image: {description: The name of the image that the files differ from}
         deleted: {description: The absolute paths of that image's files that were removed}
 
-    Scope: {enum: [full, read_only, sandboxes]}
+    Landing:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string, description: "Of the new sandbox; by default that of the one it was taken of"}
+        start: {type: boolean, default: true, description: "If false, the new sandbox is stopped at the snapshot"}
+        cold: {type: boolean, description: "Boot only its disk, and keep no snapshot"}
+        sandbox_id: {$ref: "#/components/schemas/SandboxId", description: "Make no sandbox, and add the snapshot to this one of the same size"}
+
+    PushedSnapshot:
+      type: object
+      required: [id, name, sandbox_id, sandbox_name, parent_id, created_at, labels, region, sent_bytes,
+                 vcpus, ram_mb, disk_gb, accelerator, cpu_model, machine_type]
+      additionalProperties: false
+      properties:
+        id: {$ref: "#/components/schemas/SnapshotId", description: "In the bucket: the one that it had where it was taken"}
+        name: {type: string}
+        sandbox_id: {$ref: "#/components/schemas/SandboxId"}
+        sandbox_name: {type: string}
+        parent_id: {anyOf: [$ref: "#/components/schemas/SnapshotId", type: "null"]}
+        created_at: {$ref: "#/components/schemas/Time"}
+        labels: {$ref: "#/components/schemas/Tags/properties/labels"}
+        region: {type: string, description: Of the host that pushed it}
+        sent_bytes: {type: integer, minimum: 0, description: By the push that completed it}
+        vcpus: {type: integer}
+        ram_mb: {type: integer}
+        disk_gb: {type: integer}
+        accelerator: {enum: [kvm, tcg]}
+        cpu_model: {type: string}
+        machine_type: {type: string}
+
+    BucketProblems:
+      type: array
+      items:
+        required: [id, problem]
+        properties: {id: {type: string}, problem: {type: string}}
+        additionalProperties: false
+
+    Scope: {enum: [full, read_only, sandboxes, fleet]}
 
     Key:
       type: object

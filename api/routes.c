@@ -5,6 +5,7 @@
 #define ANY_PATH "*"
 #define SANDBOX "/v1/sandboxes/{id}"
 #define FILES SANDBOX "/files"
+#define BUCKET "/v1/bucket/snapshots"
 #define CONSOLE "/v1/console"
 #define SNAPSHOT "/v1/snapshots/{id}"
 #define INSIDE SNAPSHOT "/files"
@@ -16,7 +17,7 @@
 #define READ_BY_KEY (ACCESS_READ_ONLY | ACCESS_KEY)
 #define SIGN_IN (READ_BY_KEY | ACCESS_TICKET)
 #define COMMAND "command argv cwd env timeout_ms"
-#define POLICY "retention snapshot_every_seconds idle_stop_seconds"
+#define POLICY "retention snapshot_every_seconds idle_stop_seconds auto_push"
 #define LABELS "name git_branch pr_number max_cost_micros network " POLICY
 #define TAGS "labels pinned expires_at"
 
@@ -98,6 +99,19 @@ const Route routes[] = {
     { "image.get",          "GET",    IMAGES "/{id}",      ACCESS_READ_ONLY, 200, handle_image_get },
     { "image.delete",       "DELETE", IMAGES "/{id}",      ACCESS_FULL,      204, handle_image_delete,
       replay_nothing },
+
+    { "snapshot.save",      "GET",    SNAPSHOT "/full",    ACCESS_FULL,      200, handle_snapshot_save_full },
+    { "snapshot.save_disk", "GET",    SNAPSHOT "/disk",    ACCESS_FULL,      200, handle_snapshot_save_disk },
+    { "snapshot.load",      "PUT",    "/v1/load",          ACCESS_FLEET,     201, handle_snapshot_load,
+      replay_arrival, .begin_upload = begin_snapshot_load },
+    { "snapshot.push",      "POST",   SNAPSHOT "/push",    ACCESS_FULL,      200, handle_snapshot_push },
+    { "bucket.list",        "GET",    BUCKET,              ACCESS_READ_ONLY, 200, handle_bucket_list },
+    { "bucket.pull",        "POST",   BUCKET "/{id}/pull", ACCESS_FLEET,     201, handle_bucket_pull,
+      replay_arrival, "sandbox_id name start cold" },
+    { "bucket.remove",      "DELETE", BUCKET "/{id}",      ACCESS_FULL,      204, handle_bucket_remove,
+      replay_nothing },
+    { "bucket.recover",     "POST",   "/v1/bucket/recover", ACCESS_FLEET,    200, handle_bucket_recover,
+      .fields = "region" },
 
     { "key.list",           "GET",    "/v1/keys",          ACCESS_READ_ONLY, 200, handle_key_list },
     { "key.create",         "POST",   "/v1/keys",          ACCESS_KEY,       201, handle_key_create,

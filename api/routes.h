@@ -12,6 +12,7 @@ typedef enum {
     ACCESS_PUBLIC = 1 << 3,
     ACCESS_OPERATOR = 1 << 4,
     ACCESS_KEY = 1 << 5,
+    ACCESS_FLEET = 1 << 6, /* not even the full scope, unless it is an operator's */
 } Access;
 
 typedef bool (*Handler)(Call *call, GError **error);

@@ -1,12 +1,9 @@
 #include "api/handlers.h"
-#include "api/names.h"
 #include "api/upkeep.h"
 #include "api/views.h"
+#include "daemon/util/names.h"
+#include "daemon/vm/machine.h"
 
-#define MAX_VCPUS 64
-#define MIN_RAM_MB 256
-#define MAX_RAM_MB 1048576
-#define MAX_DISK_GB 4096
 #define MAX_GIT_REPO 512
 #define MAX_GIT_BRANCH 255
 #define MAX_NAME_BYTES 255

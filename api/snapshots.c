@@ -1,7 +1,7 @@
 #include "api/handlers.h"
-#include "api/names.h"
 #include "api/upkeep.h"
 #include "api/views.h"
+#include "daemon/util/names.h"
 
 static void tags_change_clear(TagsChange *change)
 {

@@ -74,7 +74,7 @@ bool handle_ticket_create(Call *call, GError **error)
     g_autoptr(Sandbox) sandbox =
         db_sandbox_get(service_db(call->service), call->caller, call->id, error);
     return sandbox && body_texts(call, "env", &call->environment, error) &&
-           check_environment(call->environment, "env", error) && issue(call, LIFETIME_S, error);
+           environment_check(call->environment, "env", error) && issue(call, LIFETIME_S, error);
 }
 
 bool handle_snapshot_ticket(Call *call, GError **error)

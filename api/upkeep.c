@@ -1,10 +1,9 @@
 #include "api/upkeep.h"
 
-#include "api/names.h"
+#include "daemon/bucket/shelf.h"
+#include "daemon/util/names.h"
 
 #define MAX_SECONDS (INT64_C(10) * 366 * 24 * 60 * 60)
-#define MAX_LABELS 32
-#define MAX_LABEL_VALUE 256
 
 static bool read_retention(const Call *call, Retention *rule, GError **error)
 {
@@ -24,42 +23,22 @@ bool body_policy(const Call *call, PolicyChange *change, GError **error)
 {
     *change = (PolicyChange){ .sets_retention = body_sets(call, "retention"),
                               .sets_schedule = body_sets(call, "snapshot_every_seconds"),
-                              .sets_idle_stop = body_sets(call, "idle_stop_seconds") };
+                              .sets_idle_stop = body_sets(call, "idle_stop_seconds"),
+                              .sets_auto_push = body_sets(call, "auto_push") };
     Policy *policy = &change->to;
     return read_retention(call, &policy->retention, error) &&
+           body_boolean(call, "auto_push", &policy->auto_push, error) &&
+           (!policy->auto_push || bucket_is_set(service_config(call->service), error)) &&
            body_integer(call, "snapshot_every_seconds", 1, MAX_SECONDS,
                         &policy->snapshot_every_seconds, error) &&
            body_integer(call, "idle_stop_seconds", 1, MAX_SECONDS, &policy->idle_stop_seconds,
                         error);
 }
 
-static bool check_label(const Call *labels, const char *key, GError **error)
-{
-    const char *value = NULL;
-    if (!g_regex_match_simple("^[A-Za-z0-9][A-Za-z0-9_./-]{0,62}$", key,
-                              G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0))
-        return fail(
-            error, ERROR_INVALID_REQUEST,
-            "the key '%.64s' must be 1 to 63 letters, digits and _./-, from a letter or digit on",
-            key);
-    return body_require(labels, key, error) && body_text(labels, key, SIZE_MAX, &value, error) &&
-           label_check(value, key, MAX_LABEL_VALUE, error);
-}
-
 static bool encode_labels(json_t *labels, char **text, GError **error)
 {
-    if (json_object_size(labels) > MAX_LABELS)
-        return fail(error, ERROR_INVALID_REQUEST, "labels has more than %d entries", MAX_LABELS);
-
-    const char *key;
-    json_t *value;
-    json_object_foreach (labels, key, value)
-        if (!check_label(&(Call){ .body = labels }, key, error)) {
-            g_prefix_error(error, "labels: ");
-            return false;
-        }
     *text = json_dumps(labels, JSON_COMPACT);
-    return true;
+    return !labels || labels_check(labels, error);
 }
 
 bool body_tags(const Call *call, TagsChange *change, GError **error)
@@ -109,6 +88,7 @@ void view_add_policy(json_t *view, const Policy *policy)
     json_object_set_new(view, "snapshot_every_seconds",
                         view_unless_zero(policy->snapshot_every_seconds));
     json_object_set_new(view, "idle_stop_seconds", view_unless_zero(policy->idle_stop_seconds));
+    json_object_set_new(view, "auto_push", json_boolean(policy->auto_push));
 }
 
 void view_add_tags(json_t *view, const Tags *tags)

@@ -39,11 +39,8 @@ void view_add_session(json_t *view, const Session *session, const Caller *caller
     if (auth_is_read_only(caller))
         return;
 
-    json_t *environment = json_array();
-    for (char **entry = session->environment; *entry; entry++)
-        json_array_append_new(environment, json_string(*entry));
     json_object_set_new(view, "cwd", json_string(session->directory));
-    json_object_set_new(view, "env", environment);
+    json_object_set_new(view, "env", environment_to_json(session->environment));
 }
 
 json_t *view_sandbox(const Sandbox *sandbox, const Caller *caller)
@@ -77,6 +74,11 @@ json_t *view_snapshot(const Snapshot *snapshot)
         "created_by", view_creator(snapshot->member_id, snapshot->email), "created_at",
         snapshot->created_at, "origin", snapshot->origin, "damage", snapshot->damage);
     view_add_tags(view, &snapshot->tags);
+    json_object_set_new(view, "bucket",
+                        snapshot->push_state
+                            ? json_pack("{s:s, s:s, s:s?}", "id", snapshot->original_id, "state",
+                                        snapshot->push_state, "error", snapshot->push_error)
+                            : json_null());
     return view;
 }
 

@@ -56,6 +56,7 @@ executable(
   '../daemon/config.c',
   '../daemon/helpers/ram/tracker.c',
   '../daemon/net/allowed.c',
+  '../daemon/util/environment.c',
   '../daemon/util/error.c',
   '../daemon/util/files.c',
   '../daemon/util/io.c',

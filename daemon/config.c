@@ -2,6 +2,7 @@
 
 #include "daemon/net/allowed.h"
 #include "daemon/util/files.h"
+#include "daemon/util/text.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -58,6 +59,12 @@ static const GOptionEntry options[] = {
     NUMBER("image-limit-mb", &config.image_limit_mb, "The largest image that may be added"),
     TEXT("network", &config.network, "MODE", "auto or off: whether guests get a network"),
     TEXT("network-allow", &config.network_allow, "LIST", "Closed addresses that guests may reach"),
+    TEXT("bucket-url", &config.bucket_url, "URL", "An S3-compatible bucket for pushed snapshots"),
+    TEXT("bucket-prefix", &config.bucket_prefix, "PATH", "The folder to use in it"),
+    TEXT("bucket-region", &config.bucket_region, "NAME", "Its region, for signatures"),
+    TEXT("bucket-credentials", &config.bucket_credentials, "FILE", "Its access key and secret"),
+    TEXT("bucket-key", &config.bucket_key, "FILE", "Encrypt what is pushed with this key"),
+    FLAG("bucket-plaintext", &config.bucket_plaintext, "Push with no encryption instead"),
     NUMBER("first-uid", &config.first_uid, "Under root, the first user id for sandboxes"),
     NUMBER("uid-count", &config.uid_count, "How many such ids there are"),
     NUMBER("snapshot-limit", &config.snapshot_limit, "Snapshots for each sandbox"),
@@ -142,8 +149,7 @@ static bool apply_file(const char *path, GError **error)
     if (!g_utf8_validate_len(text, size, NULL))
         return fail(error, ERROR_INVALID_REQUEST, "the file is not UTF-8");
 
-    g_autofree char *grouped =
-        g_strconcat("[" GROUP "]\n", text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0), NULL);
+    g_autofree char *grouped = g_strconcat("[" GROUP "]\n", text_skip_mark(text, size), NULL);
     g_autoptr(GKeyFile) file = g_key_file_new();
     if (!g_key_file_load_from_data(file, g_strdelimit(grouped, "\r", '\n'), (gsize)-1,
                                    G_KEY_FILE_NONE, error))
@@ -193,6 +199,10 @@ static bool settle(GError **error)
     default_to(&config.listen, "127.0.0.1:7420");
     default_to(&config.allow_origins, "");
     default_to(&config.region, "local");
+    default_to(&config.bucket_prefix, "cairn");
+    default_to(&config.bucket_region, "us-east-1");
+    if (config.bucket_url && g_str_has_suffix(config.bucket_url, "/"))
+        *strrchr(config.bucket_url, '/') = '\0';
     default_to(&config.accelerator, "auto");
     default_to(&config.page_tracking, "auto");
     default_to(&config.image_packages, "");
@@ -206,6 +216,27 @@ static bool settle(GError **error)
     g_autofree char *program = g_file_read_link("/proc/self/exe", error);
     config.program_dir = program ? g_path_get_dirname(program) : NULL;
     return program != NULL;
+}
+
+static bool check_bucket(GError **error)
+{
+    if (!config.bucket_url)
+        return true;
+    if (!config.bucket_credentials)
+        return fail(error, ERROR_INVALID_REQUEST, "bucket-url needs bucket-credentials");
+    if (!config.bucket_key == !config.bucket_plaintext)
+        return fail(error, ERROR_INVALID_REQUEST,
+                    "RAM holds secrets, so bucket-url needs either bucket-key or bucket-plaintext");
+
+    /* Not quoted, since a URL with a mistake may have a password in it. */
+    if (!g_regex_match_simple("^https?://[\\w.:[\\]-]+(/[\\w.-]+)?$", config.bucket_url,
+                              G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0))
+        return fail(error, ERROR_INVALID_REQUEST,
+                    "bucket-url must be like https://HOST/BUCKET or https://BUCKET.HOST");
+    return matches("bucket-prefix", config.bucket_prefix, "^\\w[\\w.-]*(/\\w[\\w.-]*)*$",
+                   "a folder such as cairn or team/cairn", error) &&
+           matches("bucket-region", config.bucket_region, "^[\\w-]+$", "a name such as eu-west-1",
+                   error);
 }
 
 static bool check(GError **error)
@@ -252,5 +283,6 @@ const Config *config_load(char **arguments, GError **error)
         g_prefix_error(error, "%s: ", config_file);
         return NULL;
     }
-    return parse(arguments, error) && settle(error) && check(error) ? &config : NULL;
+    return parse(arguments, error) && settle(error) && check(error) && check_bucket(error) ? &config
+                                                                                           : NULL;
 }

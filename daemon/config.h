@@ -23,6 +23,12 @@ typedef struct {
     int image_limit_mb;
     char *network;
     char *network_allow;
+    char *bucket_url; /* NULL if there is no bucket */
+    char *bucket_prefix;
+    char *bucket_region;
+    char *bucket_credentials;
+    char *bucket_key; /* NULL for plaintext */
+    gboolean bucket_plaintext;
     int first_uid;
     int uid_count;
 

@@ -86,6 +86,25 @@ char *db_image_base_name(Db *db, const char *id, GError **error)
                    "image", error);
 }
 
+char *db_image_stand_in(Db *db, const Caller *caller, const char *base_name, GError **error)
+{
+    char *known =
+        sql_get(db,
+                "SELECT id FROM images WHERE base_name = ? AND (kind = 'default' OR "
+                "(workspace_id = ? AND deleted_at IS NOT NULL)) ORDER BY rowid LIMIT 1",
+                PARAMS(TEXT(base_name), TEXT(caller->workspace_id)), &text_row, "image", NULL);
+    if (known)
+        return known;
+
+    g_autofree char *id = id_new("img_");
+    return sql_change(db,
+                      "INSERT INTO images (id, workspace_id, name, base_name, kind, created_at, "
+                      "deleted_at) VALUES (?, ?, ?3, ?3, 'imported', " SQL_NOW ", " SQL_NOW ")",
+                      PARAMS(TEXT(id), TEXT(caller->workspace_id), TEXT(base_name)), error)
+               ? g_steal_pointer(&id)
+               : NULL;
+}
+
 bool db_image_check_room(Db *db, const Caller *caller, const char *name, GError **error)
 {
     g_autoptr(GPtrArray) images = db_image_list(db, caller, error);

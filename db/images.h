@@ -42,6 +42,10 @@ GPtrArray *db_image_list(Db *db, const Caller *caller, GError **error);
 /* The name of the image that the file index of this one's sandboxes lists. Also once deleted. */
 char *db_image_base_name(Db *db, const char *id, GError **error);
 
+/* The id of an image for sandboxes that came from one of that name on another host: the default
+ * image, or else a record of the name alone. */
+char *db_image_stand_in(Db *db, const Caller *caller, const char *base_name, GError **error);
+
 /* Fails as an insert would: with ERROR_NAME_TAKEN, or else ERROR_LIMIT_REACHED. */
 bool db_image_check_room(Db *db, const Caller *caller, const char *name, GError **error);
 

@@ -10,6 +10,8 @@
     "FROM snapshots p JOIN sandboxes s ON s.id = p.sandbox_id " \
     "UNION ALL SELECT 2, checkpoint, id, name, NULL, NULL, 0, 0 FROM images " \
     "WHERE checkpoint IS NOT NULL " \
+    "UNION ALL SELECT 4, checkpoint, original_id, 'a pull that was cut', NULL, NULL, 0, 0 " \
+    "FROM partial_pulls " \
     "UNION ALL SELECT 3, b.checkpoint, i.id, i.name, NULL, NULL, 0, 0 " \
     "FROM booted_images b JOIN images i ON i.id = b.image_id)"
 
@@ -53,8 +55,10 @@ GArray *db_list_checkpoints(Db *db, GError **error)
 
 bool db_newest_checkpoint(Db *db, uint64_t *checkpoint, GError **error)
 {
-    return sql_get_number(db, "SELECT max(checkpoint) FROM " ROOTS, NULL, (int64_t *)checkpoint,
-                          error);
+    return sql_get_number(db,
+                          "SELECT max(newest) FROM (SELECT max(checkpoint) AS newest FROM " ROOTS
+                          " UNION SELECT max(ref) FROM blob_slots)",
+                          NULL, (int64_t *)checkpoint, error);
 }
 
 static bool set_snapshot_damage(Db *db, const char *id, const char *damage, GError **error)
@@ -76,7 +80,9 @@ bool db_root_set_damage(Db *db, const Root *root, const char *damage, GError **e
 
     /* With no fingerprint, the default image counts as out of date. */
     return sql_change(db,
-                      root->kind == ROOT_BOOTED_IMAGE
+                      root->kind == ROOT_PARTIAL_PULL
+                          ? "DELETE FROM partial_pulls WHERE checkpoint = ?"
+                      : root->kind == ROOT_BOOTED_IMAGE
                           ? "DELETE FROM booted_images WHERE checkpoint = ?"
                           : "UPDATE images SET fingerprint = '' WHERE checkpoint = ?",
                       PARAMS(NUMBER(root->checkpoint)), error);

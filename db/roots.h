@@ -8,6 +8,7 @@ typedef enum {
     ROOT_SNAPSHOT,
     ROOT_IMAGE,
     ROOT_BOOTED_IMAGE, /* has its image's id and name */
+    ROOT_PARTIAL_PULL,
 } RootKind;
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
     uint64_t checkpoint;
     char *id;
     char *name;
-    char *sandbox_id; /* these two are NULL for images */
+    char *sandbox_id; /* these two are NULL for the other kinds */
     char *workspace_id;
 } Root;
 
@@ -26,6 +27,6 @@ GPtrArray *db_list_roots(Db *db, GError **error);
 GArray *db_list_checkpoints(Db *db, GError **error);
 bool db_newest_checkpoint(Db *db, uint64_t *checkpoint, GError **error);
 
-/* Notes what is wrong with a root's checkpoint, or with NULL that nothing is. An image that can
- * be made again is forgotten instead. */
+/* Notes what is wrong with a root's checkpoint, or with NULL that nothing is. What can be
+ * made again is forgotten instead. */
 bool db_root_set_damage(Db *db, const Root *root, const char *damage, GError **error);

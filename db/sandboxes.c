@@ -7,7 +7,7 @@
     "git_repo, git_branch, pr_number, parent_sandbox_id, created_at, updated_at, deleted_at, " \
     "status, status_reason, cwd, env, checkpoint, vm, first_layer, head_snapshot_id, " \
     "restoring_id, s.workspace_id, keep_last, max_age_seconds, include_named, include_pinned, " \
-    "snapshot_every_seconds, idle_stop_seconds, resumes, networked " \
+    "snapshot_every_seconds, idle_stop_seconds, resumes, networked, auto_push " \
     "FROM sandboxes s JOIN members m ON m.id = member_id " \
     "WHERE s.workspace_id = coalesce(?, s.workspace_id) "
 
@@ -83,6 +83,7 @@ static gpointer read_sandbox(Row *row)
     sandbox->policy.idle_stop_seconds = row_number(row);
     sandbox->resumes = row_number(row);
     sandbox->networked = row_number(row);
+    sandbox->policy.auto_push = row_number(row);
     return sandbox;
 }
 
@@ -158,7 +159,7 @@ bool sql_save_sandbox(Transaction *transaction, const Sandbox *sandbox, GError *
                    "checkpoint = nullif(?, 0), vm = ?, first_layer = ?, head_snapshot_id = ?, "
                    "restoring_id = ?, keep_last = ?, max_age_seconds = ?, include_named = ?, "
                    "include_pinned = ?, snapshot_every_seconds = ?, idle_stop_seconds = ?, "
-                   "resumes = ?, updated_at = " SQL_NOW ", "
+                   "auto_push = ?, resumes = ?, updated_at = " SQL_NOW ", "
                    "deleted_at = iif(?1 = 'deleted', " SQL_NOW ", NULL) WHERE id = ?",
                    PARAMS(TEXT(status_names[sandbox->status]), TEXT(sandbox->reason),
                           TEXT(sandbox->session.directory), TEXT(environment),
@@ -169,7 +170,7 @@ bool sql_save_sandbox(Transaction *transaction, const Sandbox *sandbox, GError *
                           NUMBER(policy->retention.include_named),
                           NUMBER(policy->retention.include_pinned),
                           NUMBER(policy->snapshot_every_seconds), NUMBER(policy->idle_stop_seconds),
-                          NUMBER(sandbox->resumes), TEXT(sandbox->id)),
+                          NUMBER(policy->auto_push), NUMBER(sandbox->resumes), TEXT(sandbox->id)),
                    error) &&
            (sandbox->status != STATUS_DELETED ||
             sql_run(transaction, "DELETE FROM snapshots WHERE sandbox_id = ?",

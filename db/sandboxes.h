@@ -33,6 +33,7 @@ typedef struct {
     Retention retention;
     int64_t snapshot_every_seconds;
     int64_t idle_stop_seconds;
+    bool auto_push;
 } Policy;
 
 /* See migrations/ for what the fields mean. Unset ones are NULL or 0. */

@@ -1,3 +1,4 @@
+#include "daemon/util/environment.h"
 #include "db/sql.h"
 
 #include <jansson.h>
@@ -20,15 +21,11 @@ void row_session(Row *row, Session *session)
     session->directory = row_text(row);
     g_autofree char *text = row_text(row);
     json_auto_t *entries = json_loads(text, 0, NULL);
-    session->environment = g_new0(char *, json_array_size(entries) + 1);
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        session->environment[i] = g_strdup(json_string_value(json_array_get(entries, i)));
+    session->environment = environment_from_json(entries);
 }
 
 char *session_encode_environment(const Session *session)
 {
-    json_auto_t *entries = json_array();
-    for (char **entry = session->environment; entry && *entry; entry++)
-        json_array_append_new(entries, json_string(*entry));
+    json_auto_t *entries = environment_to_json(session->environment);
     return json_dumps(entries, JSON_COMPACT);
 }

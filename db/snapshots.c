@@ -8,7 +8,7 @@
 #define SELECT_SNAPSHOTS \
     "SELECT p.sequence, p.id, s.id, s.name, m.id, m.email, p.name, p.parent_id, p.checkpoint, " \
     "p.cwd, p.env, p.size_bytes, p.pause_us, p.created_at, origin, labels, pinned, " \
-    "expires_at, damage FROM snapshots p " \
+    "expires_at, damage, coalesce(original_id, p.id), push_state, push_error FROM snapshots p " \
     "JOIN sandboxes s ON s.id = p.sandbox_id JOIN members m ON m.id = p.member_id " \
     "WHERE s.workspace_id = coalesce(?1, s.workspace_id) "
 #define FILTERED \
@@ -40,6 +40,9 @@ void snapshot_free(Snapshot *snapshot)
     g_free(snapshot->created_at);
     g_free(snapshot->origin);
     g_free(snapshot->damage);
+    g_free(snapshot->original_id);
+    g_free(snapshot->push_state);
+    g_free(snapshot->push_error);
     tags_clear(&snapshot->tags);
     session_clear(&snapshot->session);
     g_free(snapshot);
@@ -66,6 +69,9 @@ static gpointer read_snapshot(Row *row)
     snapshot->tags.pinned = row_number(row);
     snapshot->tags.expires_at = row_text(row);
     snapshot->damage = row_text(row);
+    snapshot->original_id = row_text(row);
+    snapshot->push_state = row_text(row);
+    snapshot->push_error = row_text(row);
     return snapshot;
 }
 
@@ -142,9 +148,11 @@ static bool insert_row(Transaction *change, const char *id, const char *member_i
     return sql_run(
                change,
                "INSERT INTO snapshots (id, member_id, name, origin, labels, pinned, expires_at, "
-               "size_bytes, pause_us, created_at, sandbox_id, parent_id, checkpoint, cwd, env) "
+               "size_bytes, pause_us, created_at, sandbox_id, parent_id, checkpoint, cwd, env, "
+               "push_state) "
                "SELECT ?, ?, ?, ?, coalesce(?, '{}'), ?, ?, ?, ?, " SQL_NOW
-               ", id, head_snapshot_id, checkpoint, cwd, env FROM sandboxes WHERE id = ?",
+               ", id, head_snapshot_id, checkpoint, cwd, env, iif(auto_push, 'pending', NULL) "
+               "FROM sandboxes WHERE id = ?",
                PARAMS(TEXT(id), TEXT(member_id), TEXT(snapshot->name),
                       TEXT(origin_names[snapshot->origin]), TEXT(tags->labels),
                       NUMBER(tags->pinned), TEXT(tags->expires_at), NUMBER(snapshot->size_bytes),
@@ -171,6 +179,47 @@ Snapshot *db_snapshot_insert(Db *db, const Caller *caller, const Sandbox *sandbo
     g_autoptr(Snapshot) inserted = db_snapshot_get(db, caller, id, error);
     return inserted && sql_commit_for(change, caller, id, error) ? g_steal_pointer(&inserted)
                                                                  : NULL;
+}
+
+static bool adopt_row(Transaction *change, const char *id, const char *member_id,
+                      const char *sandbox_id, const Snapshot *pattern, GError **error)
+{
+    g_autofree char *environment = session_encode_environment(&pattern->session);
+    return sql_run(
+               change,
+               "INSERT INTO snapshots (id, sandbox_id, original_id, name, parent_id, member_id, "
+               "checkpoint, cwd, env, size_bytes, pause_us, created_at, labels, pinned, "
+               "push_state) "
+               "VALUES (?1, ?2, ?3, "
+               "iif(EXISTS (SELECT 1 FROM snapshots WHERE sandbox_id = ?2 AND name = ?4), ?3, ?4), "
+               "(SELECT id FROM snapshots WHERE sandbox_id = ?2 AND coalesce(original_id, id) = "
+               "?5), "
+               "?, ?, ?, ?, ?, 0, ?, ?, ?, ?)",
+               PARAMS(TEXT(id), TEXT(sandbox_id), TEXT(pattern->original_id), TEXT(pattern->name),
+                      TEXT(pattern->parent_id), TEXT(member_id), NUMBER(pattern->checkpoint),
+                      TEXT(pattern->session.directory), TEXT(environment),
+                      NUMBER(pattern->size_bytes), TEXT(pattern->created_at),
+                      TEXT(pattern->tags.labels), NUMBER(pattern->tags.pinned),
+                      TEXT(pattern->push_state)),
+               error) &&
+           sql_run(change,
+                   "UPDATE sandboxes SET head_snapshot_id = ? WHERE id = ? AND checkpoint = ?",
+                   PARAMS(TEXT(id), TEXT(sandbox_id), NUMBER(pattern->checkpoint)), error);
+}
+
+Snapshot *db_snapshot_adopt(Db *db, const Caller *caller, const Sandbox *sandbox,
+                            const Snapshot *pattern, GError **error)
+{
+    g_autofree char *id = id_new("snp_");
+    g_autofree char *subject = g_strjoin(" ", sandbox->id, id, NULL);
+    g_autoptr(Transaction) change = sql_begin(db, error);
+    g_autoptr(Snapshot) adopted =
+        change && sql_save_sandbox(change, sandbox, error) &&
+                adopt_row(change, id, caller->member_id, sandbox->id, pattern, error)
+            ? db_snapshot_get(db, caller, id, error)
+            : NULL;
+    return adopted && sql_commit_for(change, caller, subject, error) ? g_steal_pointer(&adopted)
+                                                                     : NULL;
 }
 
 bool db_snapshot_set_tags(Db *db, const Caller *caller, const char *id, const Tags *tags,

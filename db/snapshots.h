@@ -34,6 +34,9 @@ typedef struct {
     char *origin;
     Tags tags;
     char *damage;
+    char *original_id; /* its own, unless it came from elsewhere */
+    char *push_state;
+    char *push_error;
 } Snapshot;
 
 void snapshot_free(Snapshot *snapshot);
@@ -74,6 +77,12 @@ bool db_snapshot_check_room(Db *db, const char *sandbox_id, const NewSnapshot *s
  * `caller`, it is made in the name of the sandbox's creator. */
 Snapshot *db_snapshot_insert(Db *db, const Caller *caller, const Sandbox *sandbox,
                              const NewSnapshot *snapshot, GError **error);
+
+/* Saves `sandbox`, and gives it a snapshot like `pattern`, which comes from elsewhere and whose
+ * parent is named by its original id. If its name is taken, its original id serves. A sandbox that
+ * holds its checkpoint then stands at it. */
+Snapshot *db_snapshot_adopt(Db *db, const Caller *caller, const Sandbox *sandbox,
+                            const Snapshot *pattern, GError **error);
 
 bool db_snapshot_set_tags(Db *db, const Caller *caller, const char *id, const Tags *tags,
                           GError **error);

@@ -1,13 +1,12 @@
 #include "daemon/archive/manifest.h"
+#include "daemon/util/environment.h"
+#include "daemon/util/text.h"
 
 #include <limits.h>
 
-#define MANIFEST_VERSION 1
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define ARCHIVE_VERSION 1
 
 /* As for a call's env: the guest's kernel takes no longer variable. */
-#define MAX_VARIABLE_BYTES (UINT32_C(128) * 1024 - 1)
-#define MAX_ENVIRONMENT_BYTES (UINT32_C(256) * 1024)
 
 static const char *const lifo_environment[] = {
     "PATH=/usr/bin:/bin", "HOME=/home/user", "USER=user", "HOSTNAME=lifo", "SHELL=/bin/sh", NULL,
@@ -32,7 +31,7 @@ json_t *manifest_new(const char *directory, char *const *environment, const char
 
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     g_autofree char *seconds = g_date_time_format(now, "%Y-%m-%dT%H:%M:%S");
-    return json_pack("{s:i, s:o, s:s, s:o, s:s}", "version", MANIFEST_VERSION, "savedAt",
+    return json_pack("{s:i, s:o, s:s, s:o, s:s}", "version", ARCHIVE_VERSION, "savedAt",
                      json_sprintf("%s.%03dZ", seconds, g_date_time_get_microsecond(now) / 1000),
                      "cwd", directory, "env", variables, "image", image);
 }
@@ -56,8 +55,7 @@ bool manifest_check_size(const char *text, size_t size, GError **error)
 
 json_t *manifest_parse(const char *text, size_t size)
 {
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    size_t skipped = size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+    size_t skipped = (size_t)(text_skip_mark(text, size) - text);
     json_auto_t *manifest = json_loadb(text + skipped, size - skipped, 0, NULL);
     return json_is_object(manifest) ? json_incref(manifest) : NULL;
 }
@@ -76,21 +74,15 @@ const char *manifest_directory(const json_t *manifest)
 GStrv manifest_environment(json_t *manifest, GError **error)
 {
     g_autoptr(GStrvBuilder) entries = g_strv_builder_new();
-    size_t total = 0;
     const char *key;
     json_t *value;
 
     json_object_foreach (json_object_get(manifest, "env"), key, value) {
         g_autofree char *entry = g_strconcat(key, "=", json_string_value(value), NULL);
-        total += strlen(entry) + 1;
+
         if (!*key || strchr(key, '=') || !json_is_string(value)) {
             fail(error, ERROR_INVALID_REQUEST,
                  "the manifest's env '%.64s' must be a variable's name with a string", key);
-            return NULL;
-        }
-        if (strlen(entry) > MAX_VARIABLE_BYTES || total > MAX_ENVIRONMENT_BYTES) {
-            fail(error, ERROR_TOO_LARGE,
-                 "the manifest's env passes 128 KiB for a variable, or 256 KiB in all");
             return NULL;
         }
 
@@ -99,7 +91,10 @@ GStrv manifest_environment(json_t *manifest, GError **error)
             (!g_strv_contains(lifo_environment, entry) && !g_str_equal(key, "PWD")))
             g_strv_builder_add(entries, entry);
     }
-    return g_strv_builder_end(entries);
+    g_auto(GStrv) environment = g_strv_builder_end(entries);
+    return environment_check(environment, "the manifest's env", error)
+               ? g_steal_pointer(&environment)
+               : NULL;
 }
 
 bool lifo_owns_file(const char *path, const void *start, size_t size)

@@ -9,8 +9,6 @@
 
 #define UNPACKER "unpack-image"
 #define MAX_CONFIG_BYTES (4 * MIB)
-#define MAX_ENVIRONMENT_BYTES (256 * KIB)
-#define MAX_VARIABLE_BYTES (128 * KIB) /* what execve(2) takes */
 
 /* In the form of containers-auth.json(5). */
 static char *write_credentials(const char *registry, const Pull *pull)
@@ -57,26 +55,6 @@ bool container_unpack(Workshop *workshop, const Config *config, const Pull *pull
                 : workshop_run(workshop, &(Script){ UNPACKER, CONTAINER_ARCHIVE }, error);
 }
 
-static bool read_environment(const json_t *entries, GStrv *environment, GError **error)
-{
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    size_t total = 0;
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const char *entry = json_string_value(json_array_get(entries, i));
-        if (!entry || entry[0] == '=' || !strchr(entry, '='))
-            return fail(error, ERROR_INVALID_REQUEST,
-                        "the image's Env[%zu] does not have the form KEY=VALUE", i);
-        if (strlen(entry) >= MAX_VARIABLE_BYTES ||
-            (total += strlen(entry) + 1) > MAX_ENVIRONMENT_BYTES)
-            return fail(error, ERROR_TOO_LARGE,
-                        "the image's Env passes 256 KiB, or one entry of it 128 KiB");
-        g_strv_builder_add(builder, entry);
-    }
-    g_auto(GStrv) listed = g_strv_builder_end(builder);
-    *environment = environment_overlay(NULL, listed);
-    return true;
-}
-
 bool container_read_session(const Workshop *workshop, char **directory, GStrv *environment,
                             GError **error)
 {
@@ -95,7 +73,9 @@ bool container_read_session(const Workshop *workshop, char **directory, GStrv *e
     if (wanted && strlen(wanted) >= PATH_MAX - 1)
         return fail(error, ERROR_INVALID_REQUEST, "the image's WorkingDir is too long");
     *directory = wanted && *wanted ? g_canonicalize_filename(wanted, "/") : NULL;
-    return read_environment(json_object_get(config, "Env"), environment, error);
+    g_auto(GStrv) listed = environment_from_json(json_object_get(config, "Env"));
+    return environment_check(listed, "the image's Env", error) &&
+           (*environment = environment_overlay(NULL, listed));
 }
 
 Checkpoint *container_store(const Workshop *workshop, Store *store, const Permit *permit,

@@ -155,7 +155,7 @@ Checkpoint *default_image_import(Hypervisor *hypervisor, ImageProgress report, v
         !image_disk_put(writer, disk, NULL, error))
         return NULL;
 
-    g_autofree char *boot = g_compute_hmac_for_bytes(G_CHECKSUM_SHA256, initrd, kernel);
+    g_autofree char *boot = machine_name_boot(kernel, initrd);
     Machine machine = hypervisor_machine(hypervisor, (MachineSize){ 0 }, boot);
     g_autofree char *description = machine_describe(&machine, false);
     return writer_finish(writer, description, NULL, error);

@@ -1,8 +1,8 @@
 /* An image in the store is a checkpoint with a disk and no RAM. */
 #pragma once
 
-#include "daemon/image/permit.h"
 #include "daemon/store/writer.h"
+#include "daemon/util/permit.h"
 
 /* Copies a sparse filesystem image. `permit` may be NULL. */
 bool image_disk_put(CheckpointWriter *writer, int fd, const Permit *permit, GError **error);

@@ -1,7 +1,7 @@
 /* Ends a VM's processes as soon as a permit is refused, and with them every wait for its guest. */
 #pragma once
 
-#include "daemon/image/permit.h"
+#include "daemon/util/permit.h"
 #include "daemon/vm/vm.h"
 
 typedef struct Sentinel Sentinel;

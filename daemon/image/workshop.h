@@ -5,7 +5,7 @@
  * is not trusted. One thread at a time. */
 #pragma once
 
-#include "daemon/image/permit.h"
+#include "daemon/util/permit.h"
 #include "daemon/vm/hypervisor.h"
 
 typedef struct Workshop Workshop;

@@ -9,6 +9,18 @@
 #define NEW_VM_MEMORY (48 * MIB)
 #define NEW_VM_DISK (16 * MIB)
 
+static bool within_host_limit(const char *field, int value, int limit, GError **error)
+{
+    return value <= limit || fail(error, ERROR_INVALID_REQUEST,
+                                  "%s is %d, and this host allows at most %d", field, value, limit);
+}
+
+bool admission_allows_size(Service *service, MachineSize size, GError **error)
+{
+    return within_host_limit("vcpus", size.vcpus, 4 * (int)g_get_num_processors(), error) &&
+           within_host_limit("ram_mb", size.ram_mb, service->config->memory_limit_mb, error);
+}
+
 static bool has_room(Service *service, guint count, GError **error)
 {
     const Config *config = service->config;

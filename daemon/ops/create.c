@@ -6,12 +6,6 @@
 #define DEFAULT_RAM_MB 4096
 #define DEFAULT_DISK_GB 50
 
-static bool within_host_limit(const char *field, int value, int limit, GError **error)
-{
-    return value <= limit || fail(error, ERROR_INVALID_REQUEST,
-                                  "%s is %d, and this host allows at most %d", field, value, limit);
-}
-
 static bool matches_saved(const char *field, int64_t asked, int actual, GError **error)
 {
     return !asked || asked == actual ||
@@ -42,8 +36,7 @@ static bool choose_size(Service *service, const Image *image, const SandboxOptio
                            options->ram_mb ? (int)options->ram_mb : DEFAULT_RAM_MB,
                            options->disk_gb ? (int)options->disk_gb : DEFAULT_DISK_GB,
                            network_wants_card(service, options->network) };
-    return within_host_limit("vcpus", size->vcpus, 4 * (int)g_get_num_processors(), error) &&
-           within_host_limit("ram_mb", size->ram_mb, service->config->memory_limit_mb, error);
+    return admission_allows_size(service, *size, error);
 }
 
 static Checkpoint *from_image(Service *service, const Caller *caller, const SandboxOptions *options,

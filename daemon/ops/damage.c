@@ -38,13 +38,9 @@ static void add_problem(Findings *findings, const char *kind, const Root *root, 
 /* Sets `*damage` to what is wrong with the checkpoint, or NULL. */
 static bool examine(Survey *survey, CheckpointId id, char **damage, GError **error)
 {
-    g_autoptr(GError) failure = NULL;
-    if (survey_check(survey, id, &failure) || error_is(failure, ERROR_DAMAGED)) {
-        *damage = failure ? g_strdup(failure->message) : NULL;
-        return true;
-    }
-    g_propagate_error(error, g_steal_pointer(&failure));
-    return false;
+    GError *failure = NULL;
+    *damage = survey_check(survey, id, &failure) ? NULL : g_strdup(failure->message);
+    return error_forgive(failure, ERROR_DAMAGED, error);
 }
 
 /* Its guest could read the bad pages at any time, and each new snapshot would share them. */
@@ -78,7 +74,8 @@ static bool mark_damaged_records(const Check *check, ScrubScope scope, GError **
     static const char *const kinds[] = { [ROOT_SANDBOX] = "sandbox",
                                          [ROOT_SNAPSHOT] = "snapshot",
                                          [ROOT_IMAGE] = "image",
-                                         [ROOT_BOOTED_IMAGE] = "image" };
+                                         [ROOT_BOOTED_IMAGE] = "image",
+                                         [ROOT_PARTIAL_PULL] = "snapshot" };
     Service *service = check->service;
     g_autoptr(Survey) survey = survey_new(service->store);
     g_autoptr(GPtrArray) roots =
@@ -104,8 +101,8 @@ static bool pace(void *context, uint64_t bytes, GError **error)
     Check *check = context;
     check->findings->checked_bytes += bytes;
     GTimeSpan time = (GTimeSpan)(bytes * G_USEC_PER_SEC / BACKGROUND_BYTES_PER_S);
-    return service_rest(check->service, check->in_background ? time : 0) ||
-           fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
+    service_rest(check->service, check->in_background ? time : 0);
+    return permit_holds(service_permit(check->service), error);
 }
 
 static Findings *check_store(Service *service, ScrubScope scope, bool in_background, GError **error)

@@ -5,6 +5,7 @@
 #include "daemon/ops/journal.h"
 #include "daemon/ops/ops.h"
 #include "daemon/ops/routine.h"
+#include "daemon/util/permit.h"
 #include "daemon/vm/spares.h"
 #include "db/images.h"
 
@@ -48,6 +49,7 @@ struct Service {
     guint leases;
     guint admitted; /* VMs that are about to start */
     GSList *inspections;
+    GSList *file_transfers; /* their workspaces' ids */
     GSList *image_jobs;
     bool closing;
     char activity[256];
@@ -72,6 +74,9 @@ struct Service {
 
 /* Waits, and gives false as soon as the service closes. */
 bool service_rest(Service *service, GTimeSpan time);
+
+/* Is withdrawn when the service closes. */
+Permit service_permit(Service *service);
 
 /* lease.c */
 
@@ -138,6 +143,7 @@ typedef struct {
     guint count;
 } Admission;
 
+bool admission_allows_size(Service *service, MachineSize size, GError **error);
 Admission *admission_request(Service *service, guint count, GError **error);
 void admission_release(Admission *admission);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Admission, admission_release)
@@ -223,6 +229,12 @@ void suspend_all(Service *service);
 
 /* Goes on in the background. Calls on those sandboxes wait for it. */
 bool resume_all(Service *service, GError **error);
+
+/* push.c, bucket.c */
+
+bool push_pending(Service *service, GError **error);
+bool bucket_sweep_if_due(Service *service, GError **error);
+bool bucket_forget_the_stale(Service *service, GError **error);
 
 /* damage.c */
 

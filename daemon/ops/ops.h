@@ -49,6 +49,7 @@ typedef struct {
     bool sets_retention;
     bool sets_schedule;
     bool sets_idle_stop;
+    bool sets_auto_push;
 } PolicyChange;
 
 /* Why new sandboxes get no network, or NULL. */

@@ -123,6 +123,13 @@ Pair *pair_reopen(Service *service, const char *sandbox_id,
                      (Opening){ service, .id = sandbox_id, checkpoints[SIDE_AFTER] }, error);
 }
 
+Pair *pair_open_half(Service *service, const Caller *caller, const char *id, GError **error)
+{
+    g_autoptr(Pair) pair = g_new0(Pair, 1);
+    Opening opening = { service, caller, SUBJECT_SNAPSHOT, id, .pair = pair, .side = SIDE_BEFORE };
+    return open_side(&opening, error) ? g_steal_pointer(&pair) : NULL;
+}
+
 static void set_patience(const Pair *pair, GTimeSpan stall, GTimeSpan total)
 {
     for (Side side = 0; side < SIDE_COUNT; side++)

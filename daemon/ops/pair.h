@@ -23,6 +23,9 @@ Pair *pair_open(Service *service, const Caller *caller, const Snapshot *snapshot
 Pair *pair_reopen(Service *service, const char *sandbox_id,
                   Checkpoint *const checkpoints[SIDE_COUNT], GError **error);
 
+/* Only SIDE_BEFORE, for a disk whose filesystem is written out and frozen. */
+Pair *pair_open_half(Service *service, const Caller *caller, const char *id, GError **error);
+
 void pair_close(Pair *pair);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pair, pair_close)
 

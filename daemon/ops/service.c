@@ -1,3 +1,4 @@
+#include "daemon/bucket/shelf.h"
 #include "daemon/image/default.h"
 #include "daemon/image/workshop.h"
 #include "daemon/ops/internal.h"
@@ -61,6 +62,17 @@ bool service_rest(Service *service, GTimeSpan time)
     return !service->closing;
 }
 
+static bool is_open(void *service, GError **error)
+{
+    return service_rest(service, 0) ||
+           fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
+}
+
+Permit service_permit(Service *service)
+{
+    return (Permit){ is_open, service };
+}
+
 static bool open_state(Service *service, GError **error)
 {
     const Config *config = service->config;
@@ -88,7 +100,8 @@ Service *service_open(const Config *config, GError **error)
 {
     static Service service;
     service = (Service){ .config = config, .seats = g_hash_table_new(g_str_hash, g_str_equal) };
-    if (!lock_state_directory(config->state_dir, error) || !open_state(&service, error) ||
+    if (!shelves_init(config, error) || !lock_state_directory(config->state_dir, error) ||
+        !open_state(&service, error) ||
         !(service.image_fingerprint = default_image_fingerprint(config, error)) ||
         !(service.hypervisor =
               hypervisor_open(config, service.store, db_store_id(service.db), error)))

@@ -10,6 +10,8 @@ void policy_apply(Policy *policy, const PolicyChange *change)
         policy->snapshot_every_seconds = change->to.snapshot_every_seconds;
     if (change->sets_idle_stop)
         policy->idle_stop_seconds = change->to.idle_stop_seconds;
+    if (change->sets_auto_push)
+        policy->auto_push = change->to.auto_push;
 }
 
 Sandbox *sandbox_update(Service *service, const Caller *caller, const char *id,

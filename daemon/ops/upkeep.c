@@ -40,6 +40,9 @@ static const Duty duties[] = {
     { "collecting", collect, SECONDS(1), SECONDS(15), 10 },
     { "expiring", delete_due_snapshots, SECONDS(1), SECONDS(15), 200 },
     { "forgetting", forget_requests, SECONDS(60), SECONDS(60), 0 },
+    { "pushing", push_pending, SECONDS(1) / 4, SECONDS(60), 0 },
+    { "sweeping", bucket_sweep_if_due, SECONDS(1), SECONDS(600), 10 },
+    { "tidying", bucket_forget_the_stale, SECONDS(3600), SECONDS(3600), 0 },
     { "tracing damage", damage_follow_up, SECONDS(1), SECONDS(60), 0 },
     { "scrubbing", damage_scrub_if_due, SECONDS(1), SECONDS(3600), 0 },
 };

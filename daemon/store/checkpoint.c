@@ -102,14 +102,9 @@ bool checkpoint_verify(const Checkpoint *checkpoint, GError **error)
 bool checkpoint_read(const Checkpoint *checkpoint, Part part, uint64_t page, uint64_t count,
                      void *pages, GError **error)
 {
-    PageSource *source = &checkpoint->store->source;
-    g_autoptr(Map) map = map_open(source, checkpoint->manifest.parts[part].root);
-    Extent extent;
-    for (uint64_t done = 0; done < count; done += extent.count)
-        if (!map_find(map, page + done, count - done, &extent, error) ||
-            !extent_read(source, &extent, (char *)pages + done * PAGE_BYTES, error))
-            return false;
-    return true;
+    g_autoptr(Map) map =
+        map_open(&checkpoint->store->source, checkpoint->manifest.parts[part].root);
+    return map_read(map, page, count, pages, error);
 }
 
 GBytes *checkpoint_read_all(const Checkpoint *checkpoint, Part part, GError **error)

@@ -115,6 +115,16 @@ bool map_find(Map *map, uint64_t page, uint64_t limit, Extent *extent, GError **
     return true;
 }
 
+bool map_read(Map *map, uint64_t page, uint64_t count, void *pages, GError **error)
+{
+    Extent extent;
+    for (uint64_t done = 0; done < count; done += extent.count)
+        if (!map_find(map, page + done, count - done, &extent, error) ||
+            !extent_read(map->source, &extent, (char *)pages + done * PAGE_BYTES, error))
+            return false;
+    return true;
+}
+
 static void add_usage(GHashTable *usage, gpointer pack, gssize change)
 {
     gssize count = (gssize)g_hash_table_lookup(usage, pack) + change;

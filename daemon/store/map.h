@@ -18,6 +18,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Map, map_free)
 
 /* The longest extent that starts at `page` and has at most `limit` pages. */
 bool map_find(Map *map, uint64_t page, uint64_t limit, Extent *extent, GError **error);
+bool map_read(Map *map, uint64_t page, uint64_t count, void *pages, GError **error);
+
 bool map_set(Map *map, const Extent *extent, GError **error);
 
 /* Makes the next save write the stored nodes in these packs anew. */

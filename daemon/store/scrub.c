@@ -80,12 +80,10 @@ static void record_verdict(Store *store, PackId id, const uint64_t *sound, uint6
 static bool scrub_pack(Scrub *scrub, PackId id, GError **error)
 {
     close_cached(scrub->store, id);
-    g_autoptr(GError) failure = NULL;
+    GError *failure = NULL;
     g_autoptr(Pack) pack = pack_open(scrub->store, id, &failure);
-    if (!pack && !error_is(failure, ERROR_DAMAGED)) {
-        g_propagate_error(error, g_steal_pointer(&failure));
+    if (!error_forgive(failure, ERROR_DAMAGED, error))
         return false;
-    }
 
     uint64_t slots = pack ? pack->slots : 0;
     g_autofree uint64_t *sound = g_malloc0(bitmap_bytes(slots));

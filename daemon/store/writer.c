@@ -139,6 +139,11 @@ bool writer_put_pages(CheckpointWriter *writer, Part part, uint64_t page, uint64
     return true;
 }
 
+bool writer_share(CheckpointWriter *writer, Part part, const Extent *extent, GError **error)
+{
+    return map_set(writer->maps[part], extent, error);
+}
+
 bool writer_put_bytes(CheckpointWriter *writer, Part part, GBytes *bytes, GError **error)
 {
     gsize size;

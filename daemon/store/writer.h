@@ -18,6 +18,9 @@ void writer_empty_part(CheckpointWriter *writer, Part part);
 bool writer_put_pages(CheckpointWriter *writer, Part part, uint64_t page, uint64_t count,
                       const void *pages, GError **error);
 
+/* Uses slots of another checkpoint, which the caller holds until this one is finished. */
+bool writer_share(CheckpointWriter *writer, Part part, const Extent *extent, GError **error);
+
 /* Replaces a whole part. */
 bool writer_put_bytes(CheckpointWriter *writer, Part part, GBytes *bytes, GError **error);
 

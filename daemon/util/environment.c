@@ -24,3 +24,35 @@ GStrv environment_overlay(GStrv base, char *const *overlay)
     g_ptr_array_add(entries, NULL);
     return g_strdupv((char **)entries->pdata);
 }
+
+bool environment_check(char *const *entries, const char *field, GError **error)
+{
+    for (size_t i = 0, total = 0; entries && entries[i]; i++) {
+        if (entries[i][0] == '=' || !strchr(entries[i], '='))
+            return fail(error, ERROR_INVALID_REQUEST, "%s[%zu] must have the form KEY=VALUE", field,
+                        i);
+        total += strlen(entries[i]) + 1;
+        if (strlen(entries[i]) > MAX_STRING_BYTES || total > MAX_LIST_BYTES)
+            return fail(error, ERROR_TOO_LARGE,
+                        "%s passes 128 KiB for a variable, or 256 KiB in all", field);
+    }
+    return true;
+}
+
+GStrv environment_from_json(const json_t *array)
+{
+    GStrv entries = g_new0(char *, json_array_size(array) + 1);
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *entry = json_string_value(json_array_get(array, i));
+        entries[i] = g_strdup(entry ? entry : "");
+    }
+    return entries;
+}
+
+json_t *environment_to_json(char *const *entries)
+{
+    json_t *array = json_array();
+    for (; entries && *entries; entries++)
+        json_array_append_new(array, json_string(*entries));
+    return array;
+}

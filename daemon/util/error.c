@@ -26,6 +26,7 @@ static const struct {
     [ERROR_STORAGE_FULL] = { 507, "storage_full" },
     [ERROR_RATE_LIMITED] = { 429, "rate_limited" },
     [ERROR_DAMAGED] = { 500, "internal" },
+    [ERROR_UNREADABLE] = { 502, "node_error" },
 };
 
 static ErrorCode code_of(const GError *error)
@@ -53,6 +54,16 @@ void error_set_errno(GError **error, const char *format, ...)
 
     ErrorCode code = cause == ENOSPC || cause == EDQUOT ? ERROR_STORAGE_FULL : ERROR_INTERNAL;
     g_set_error(error, CAIRN_ERROR, code, "%s: %s", what, g_strerror(cause));
+}
+
+bool error_forgive(GError *failure, ErrorCode code, GError **error)
+{
+    if (failure && !error_is(failure, code)) {
+        g_propagate_error(error, failure);
+        return false;
+    }
+    g_clear_error(&failure);
+    return true;
 }
 
 void error_log(GError **error, const char *doing)

@@ -25,7 +25,8 @@ typedef enum {
     ERROR_NO_CAPACITY,
     ERROR_STORAGE_FULL,
     ERROR_RATE_LIMITED,
-    ERROR_DAMAGED, /* stored data is missing or wrong; callers see it as internal */
+    ERROR_DAMAGED,    /* stored data is missing or wrong; callers see it as internal */
+    ERROR_UNREADABLE, /* an object in the bucket is wrong; callers see it as a node's error */
 } ErrorCode;
 
 /* Its code in the API, such as "not_found", and the HTTP status that goes with that. */
@@ -47,6 +48,10 @@ static inline bool failed(void)
 /* Both set `error` and give false. A full disk becomes ERROR_STORAGE_FULL. */
 #define fail(error, code, ...) (g_set_error(error, CAIRN_ERROR, code, __VA_ARGS__), failed())
 #define fail_errno(error, ...) (error_set_errno(error, __VA_ARGS__), failed())
+
+/* Takes `failure`, which may be NULL. Drops it if it has that code; otherwise moves it to `error`
+ * and gives false. */
+bool error_forgive(GError *failure, ErrorCode code, GError **error);
 
 /* For a failure that has no caller to go to: logs `*error`, if set, and clears it. */
 void error_log(GError **error, const char *doing);

@@ -199,12 +199,12 @@ Machine hypervisor_machine(const Hypervisor *hypervisor, MachineSize size, const
 static bool refuse(GError **error, const char *what, const char *needed, const char *present)
 {
     return fail(error, ERROR_INVALID_STATE,
-                "this host cannot load that RAM: it needs the %s %s, and the host has %s; start a "
-                "stopped sandbox with {\"cold\": true} to boot its disk instead",
+                "this host cannot load that RAM: it needs the %s %s, and the host has %s; with "
+                "\"cold\", a start, a load or a pull boots its disk instead",
                 what, needed, present);
 }
 
-static bool can_run(Hypervisor *hypervisor, const Machine *machine, GError **error)
+bool hypervisor_can_run(Hypervisor *hypervisor, const Machine *machine, GError **error)
 {
     Machine ours = hypervisor_machine(hypervisor, machine->size, machine->boot);
     if (!g_str_equal(machine->accelerator, ours.accelerator))
@@ -241,7 +241,7 @@ bool hypervisor_prepare(Hypervisor *hypervisor, const Checkpoint *checkpoint, Ma
                         GError **error)
 {
     return machine_parse(checkpoint->manifest.machine, machine, NULL, error) &&
-           can_run(hypervisor, machine, error) && checkpoint_verify(checkpoint, error) &&
+           hypervisor_can_run(hypervisor, machine, error) && checkpoint_verify(checkpoint, error) &&
            extract_boot_file(hypervisor, checkpoint, machine, PART_KERNEL, error) &&
            extract_boot_file(hypervisor, checkpoint, machine, PART_INITRD, error);
 }

@@ -40,6 +40,8 @@ void hypervisor_close(Hypervisor *hypervisor);
 /* The machine that this host would build today. */
 Machine hypervisor_machine(const Hypervisor *hypervisor, MachineSize size, const char *boot);
 
+bool hypervisor_can_run(Hypervisor *hypervisor, const Machine *machine, GError **error);
+
 /* Makes sure, changing nothing, that a checkpoint is intact and that this host can run it. */
 bool hypervisor_prepare(Hypervisor *hypervisor, const Checkpoint *checkpoint, Machine *machine,
                         GError **error);

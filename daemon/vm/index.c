@@ -4,7 +4,6 @@
 #include "daemon/util/io.h"
 
 #define BATCH_PAGES 16
-#define MAX_INDEX_BYTES (256 * MIB)
 
 GBytes *index_make(Channel *channel, GError **error)
 {

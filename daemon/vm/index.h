@@ -5,6 +5,8 @@
 #include "daemon/store/checkpoint.h"
 #include "daemon/vm/transfer.h"
 
+#define MAX_INDEX_BYTES (256 * MIB)
+
 GBytes *index_make(Channel *channel, GError **error);
 
 /* A checkpoint like `base`, with that index. */

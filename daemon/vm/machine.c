@@ -3,6 +3,11 @@
 /* Also names the set of devices in domain_xml.c. Version 2 is version 1 with a network card. */
 #define MACHINE_VERSION 2
 
+char *machine_name_boot(GBytes *kernel, GBytes *initrd)
+{
+    return g_compute_hmac_for_bytes(G_CHECKSUM_SHA256, initrd, kernel);
+}
+
 char *machine_describe(const Machine *machine, bool responsive)
 {
     return g_strdup_printf("version=%d&vcpus=%d&ram_mb=%d&disk_gb=%d&type=%s&accelerator=%s&cpu=%s"

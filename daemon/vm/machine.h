@@ -5,6 +5,11 @@
 
 #include <stdint.h>
 
+#define MAX_VCPUS 64
+#define MIN_RAM_MB 256
+#define MAX_RAM_MB 1048576
+#define MAX_DISK_GB 4096
+
 typedef struct {
     int vcpus;
     int ram_mb;
@@ -27,6 +32,9 @@ static inline bool machine_equal(const Machine *a, const Machine *b)
 {
     return memcmp(a, b, sizeof *a) == 0;
 }
+
+/* For `boot`, which keeps only the start of it. */
+char *machine_name_boot(GBytes *kernel, GBytes *initrd);
 
 /* The text that a checkpoint keeps. `responsive` says that the agent answered at the capture. */
 char *machine_describe(const Machine *machine, bool responsive);

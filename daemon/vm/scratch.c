@@ -1,9 +1,9 @@
 #include "daemon/vm/scratch.h"
+#include "daemon/util/qcow2.h"
 
 #include <endian.h>
 #include <unistd.h>
 
-#define CLUSTER_BITS 16
 #define AT(cluster) ((uint64_t)(cluster) << CLUSTER_BITS)
 #define STATE_CLUSTERS (SCRATCH_STATE_BYTES >> CLUSTER_BITS)
 
@@ -22,23 +22,6 @@ _Static_assert(AT(STATE) == SCRATCH_STATE_OFFSET, "the state follows the metadat
 /* The first entry covers the disk, which is empty; the second covers the state. */
 #define L1_ENTRIES 2
 
-/* Version 2 of the format. */
-typedef struct __attribute__((packed)) {
-    char magic[4];
-    uint32_t version;
-    uint64_t backing_file_offset;
-    uint32_t backing_file_size;
-    uint32_t cluster_bits;
-    uint64_t disk_size;
-    uint32_t crypt_method;
-    uint32_t l1_size;
-    uint64_t l1_offset;
-    uint64_t refcount_table_offset;
-    uint32_t refcount_table_clusters;
-    uint32_t n_snapshots;
-    uint64_t snapshots_offset;
-} Header;
-
 typedef struct __attribute__((packed)) {
     uint64_t l1_offset;
     uint32_t l1_size;
@@ -53,16 +36,16 @@ typedef struct __attribute__((packed)) {
 
 bool scratch_format(int fd)
 {
-    Header header = { .magic = "QFI\xfb",
-                      .version = htobe32(2),
-                      .cluster_bits = htobe32(CLUSTER_BITS),
-                      .disk_size = htobe64(AT(1)),
-                      .l1_size = htobe32(L1_ENTRIES),
-                      .l1_offset = htobe64(AT(ACTIVE_L1)),
-                      .refcount_table_offset = htobe64(AT(REFCOUNT_TABLE)),
-                      .refcount_table_clusters = htobe32(1),
-                      .n_snapshots = htobe32(1),
-                      .snapshots_offset = htobe64(AT(SNAPSHOTS)) };
+    Qcow2Header header = { .magic = QCOW2_MAGIC,
+                           .version = htobe32(2),
+                           .cluster_bits = htobe32(CLUSTER_BITS),
+                           .disk_size = htobe64(AT(1)),
+                           .l1_size = htobe32(L1_ENTRIES),
+                           .l1_offset = htobe64(AT(ACTIVE_L1)),
+                           .refcount_table_offset = htobe64(AT(REFCOUNT_TABLE)),
+                           .refcount_table_clusters = htobe32(1),
+                           .n_snapshots = htobe32(1),
+                           .snapshots_offset = htobe64(AT(SNAPSHOTS)) };
     Snapshot snapshot = { .l1_offset = htobe64(AT(SNAPSHOT_L1)),
                           .l1_size = htobe32(L1_ENTRIES),
                           .id_size = htobe16(1),

@@ -101,6 +101,29 @@ resumes them.
 *--spares* _N_
 	Paused domains to keep ready for new sandboxes. The default is 2.
 
+## The bucket
+
+*--bucket-url* _URL_
+	An S3-compatible bucket for pushed snapshots, as https://_HOST_/_BUCKET_ or
+	https://_BUCKET_._HOST_. By default there is none.
+
+*--bucket-prefix* _PATH_
+	The folder to use in it. The default is *cairn*.
+
+*--bucket-region* _NAME_
+	Its region, for signatures. The default is us-east-1.
+
+*--bucket-credentials* _FILE_
+	Lines that set *AWS_ACCESS_KEY_ID*, *AWS_SECRET_ACCESS_KEY* and, if needed, *AWS_SESSION_TOKEN*,
+	in either case. The file is read for each transfer.
+
+*--bucket-key* _FILE_
+	Encrypt all that is pushed with this key of 64 hexadecimal digits. Without it, nothing in the
+	bucket can be read.
+
+*--bucket-plaintext*
+	Push with no encryption instead. A bucket needs one of these two.
+
 ## Limits
 
 *--snapshot-limit* _N_

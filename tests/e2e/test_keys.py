@@ -68,8 +68,9 @@ def test_another_workspaces_ids_are_unknown_on_every_route(api, box, routes):
             listed = stranger.send("GET", route["path"]).text
             assert not any(known in listed for known in ids.values()), route
 
+    # A bucket's ids are no host's; test_bucket.py keeps them apart.
     walked = 0
-    for route in routes:
+    for route in [route for route in routes if not route["path"].startswith("/v1/bucket")]:
         errors = [
             attempt(stranger, route, **{field: fields[field]})
             for field in route["fields"].split()
@@ -112,6 +113,8 @@ def test_each_scope_reaches_only_its_routes(api, routes):
             assert attempt(reader, route).code == "token_scope", route
         if not path.startswith(("/v1/sandboxes", "/v1/whoami", "/v1/console")):
             assert attempt(agent, route).code == "token_scope", route
+        if path.endswith(("/load", "/pull", "/recover")):
+            assert "fleet" in attempt(tenant, route).message, route
         if path.startswith(("/v1/host", "/metrics")):
             assert attempt(tenant, route).code == "forbidden", route
 
@@ -131,6 +134,7 @@ def test_no_one_hands_out_more_than_they_have(api):
 
     for client, fields in [
         (owner, {"operator": True}),
+        (owner, {"scope": "fleet"}),
         (owner, {"workspace": "default"}),
         (member, {"email": "lead@example.com"}),
         (member, {"role": "owner"}),

@@ -9,3 +9,8 @@ typedef struct {
     bool (*check)(void *context, GError **error);
     void *context;
 } Permit;
+
+static inline bool permit_holds(Permit permit, GError **error)
+{
+    return permit.check(permit.context, error);
+}

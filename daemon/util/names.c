@@ -1,6 +1,8 @@
-#include "api/names.h"
+#include "daemon/util/names.h"
 
 #define MAX_SNAPSHOT_NAME 64
+#define MAX_LABELS 32
+#define MAX_LABEL_VALUE 256
 
 /* No character decomposes into more. It bounds the work before a name's length is known. */
 #define MAX_BYTES_PER_CHARACTER 16
@@ -35,6 +37,36 @@ bool label_check(const char *label, const char *field, long max_characters, GErr
         if (!is_printable(g_utf8_get_char(label)))
             return fail(error, ERROR_INVALID_REQUEST, "%s contains U+%04X, which is not printable",
                         field, g_utf8_get_char(label));
+    return true;
+}
+
+static bool check_pair(const char *key, const json_t *value, GError **error)
+{
+    if (!g_regex_match_simple("^[A-Za-z0-9][A-Za-z0-9_./-]{0,62}$", key,
+                              G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0))
+        return fail(error, ERROR_INVALID_REQUEST,
+                    "labels: the key '%.64s' must be 1 to 63 letters, digits and _./-, beginning "
+                    "with a letter or a digit",
+                    key);
+
+    const char *text = json_string_value(value);
+    g_autofree char *field = g_strconcat("labels: ", key, NULL);
+    return text && strlen(text) == json_string_length(value)
+               ? label_check(text, field, MAX_LABEL_VALUE, error)
+               : fail(error, ERROR_INVALID_REQUEST, "%s must be text", field);
+}
+
+bool labels_check(json_t *labels, GError **error)
+{
+    if (!json_is_object(labels) || json_object_size(labels) > MAX_LABELS)
+        return fail(error, ERROR_INVALID_REQUEST, "labels must be an object of at most %d entries",
+                    MAX_LABELS);
+
+    const char *key;
+    json_t *value;
+    json_object_foreach (labels, key, value)
+        if (!check_pair(key, value, error))
+            return false;
     return true;
 }
 

@@ -3,6 +3,8 @@
 
 #include "daemon/util/error.h"
 
+#include <jansson.h>
+
 /* For a sandbox or a workspace. */
 bool short_name_check(const char *name, const char *field, GError **error);
 
@@ -11,6 +13,9 @@ char *snapshot_name_normalize(const char *name, GError **error);
 
 /* A label such as a branch: printable, and at most `max_characters` long. */
 bool label_check(const char *label, const char *field, long max_characters, GError **error);
+
+/* A snapshot's labels. */
+bool labels_check(json_t *labels, GError **error);
 
 /* Each, if there are any, must be one part of a path. */
 bool file_names_check(char *const *names, const char *field, GError **error);

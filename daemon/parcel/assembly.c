@@ -1,0 +1,176 @@
+#include "daemon/parcel/assembly.h"
+
+#include "daemon/store/map.h"
+#include "daemon/store/writer.h"
+
+struct Assembly {
+    Store *store;
+    const Description *description;
+    Layout *layout;
+    bool with_ram;
+
+    CheckpointWriter *writer; /* NULL just after a save */
+    Checkpoint *saved;
+    GArray *unsaved_blobs;
+    uint64_t added;
+};
+
+Assembly *assembly_new(Store *store, const Description *description, GBytes *layout, bool with_ram,
+                       GError **error)
+{
+    Assembly assembly = { store, description,
+                          layout_decode(layout, description->blobs, description->part_bytes, error),
+                          with_ram };
+    if (!assembly.layout)
+        return NULL;
+    assembly.unsaved_blobs = g_array_new(FALSE, FALSE, sizeof(guint));
+    return g_memdup2(&assembly, sizeof assembly);
+}
+
+void assembly_free(Assembly *assembly)
+{
+    g_clear_pointer(&assembly->writer, writer_free);
+    g_clear_pointer(&assembly->saved, checkpoint_release);
+    g_array_unref(assembly->unsaved_blobs);
+    layout_free(assembly->layout);
+    g_free(assembly);
+}
+
+static bool is_wanted(const Assembly *assembly, Part part)
+{
+    return assembly->with_ram || (part != PART_RAM && part != PART_DEVICES);
+}
+
+static bool begin_writing(Assembly *assembly, GError **error)
+{
+    if (assembly->writer)
+        return true;
+    if (!(assembly->writer = writer_new(assembly->store, assembly->saved, error)))
+        return false;
+
+    for (Part part = 0; part < PART_COUNT; part++)
+        if (is_wanted(assembly, part))
+            writer_set_size(assembly->writer, part, assembly->description->part_bytes[part]);
+    return true;
+}
+
+#define FOR_EACH_WANTED(run, assembly, blob) \
+    guint n_pieces; \
+    const Piece *pieces = layout_pieces((assembly)->layout, blob, &n_pieces); \
+    for (guint piece = 0; piece < n_pieces; piece++) \
+        for (const Run *(run) = &pieces[piece].run; (run) && is_wanted(assembly, (run)->part); \
+             (run) = NULL)
+
+bool assembly_put(Assembly *assembly, guint blob, GBytes *pages, GError **error)
+{
+    if (!begin_writing(assembly, error))
+        return false;
+
+    FOR_EACH_WANTED (run, assembly, blob) {
+        const void *data =
+            g_bytes_get_region(pages, PAGE_BYTES, run->position * PAGE_BYTES, run->count);
+        if (!data)
+            return fail(error, ERROR_INVALID_REQUEST, "the snapshot's blob %u is too short", blob);
+        if (!writer_put_pages(assembly->writer, run->part, run->page, run->count, data, error))
+            return false;
+    }
+    g_array_append_val(assembly->unsaved_blobs, blob);
+    return true;
+}
+
+static bool has_all(const Assembly *assembly, guint blob, const PageRef slots[BLOB_PAGES])
+{
+    FOR_EACH_WANTED (run, assembly, blob)
+        for (guint i = 0; i < run->count; i++)
+            if (!slots[run->position + i])
+                return false;
+    return true;
+}
+
+bool assembly_link(Assembly *assembly, guint blob, const PageRef slots[BLOB_PAGES], bool *linked,
+                   GError **error)
+{
+    if (!(*linked = has_all(assembly, blob, slots)))
+        return true;
+    if (!begin_writing(assembly, error))
+        return false;
+
+    FOR_EACH_WANTED (run, assembly, blob)
+        for (guint i = 0; i < run->count; i++)
+            if (!writer_share(assembly->writer, run->part,
+                              &(Extent){ run->page + i, 1, slots[run->position + i] }, error))
+                return false;
+    return true;
+}
+
+static bool locate_blob(const Assembly *assembly, Map *const *maps, guint blob, GArray *placed,
+                        GError **error)
+{
+    FOR_EACH_WANTED (run, assembly, blob) {
+        Extent extent;
+        for (uint16_t done = 0; done < run->count; done += extent.count) {
+            if (!map_find(maps[run->part], run->page + done, run->count - done, &extent, error))
+                return false;
+            Piece found = { { blob, run->position + done, (uint16_t)extent.count }, extent.ref };
+            if (extent.ref)
+                g_array_append_val(placed, found);
+        }
+    }
+    return true;
+}
+
+static bool locate_unsaved(const Assembly *assembly, GArray *placed, GError **error)
+{
+    g_autoptr(GPtrArray) maps = g_ptr_array_new_with_free_func((GDestroyNotify)map_free);
+    for (Part part = 0; part < PART_COUNT; part++)
+        g_ptr_array_add(maps, map_open(store_source(assembly->store),
+                                       assembly->saved->manifest.parts[part].root));
+    for (guint i = 0; i < assembly->unsaved_blobs->len; i++)
+        if (!locate_blob(assembly, (Map **)maps->pdata,
+                         g_array_index(assembly->unsaved_blobs, guint, i), placed, error))
+            return false;
+    return true;
+}
+
+static bool commit(Assembly *assembly, const char *machine, GError **error)
+{
+    uint64_t added = 0;
+    Checkpoint *saved = begin_writing(assembly, error)
+                            ? writer_finish(assembly->writer, machine, &added, error)
+                            : NULL;
+    g_clear_pointer(&assembly->writer, writer_free);
+    if (!saved)
+        return false;
+
+    g_clear_pointer(&assembly->saved, checkpoint_release);
+    assembly->saved = saved;
+    assembly->added += added;
+    return true;
+}
+
+Checkpoint *assembly_save(Assembly *assembly, GArray *placed, GError **error)
+{
+    if (!commit(assembly, "", error) || (placed && !locate_unsaved(assembly, placed, error)))
+        return NULL;
+    g_array_set_size(assembly->unsaved_blobs, 0);
+    return checkpoint_ref(assembly->saved);
+}
+
+/* All sandboxes share one copy of each kernel, by that name. So a stranger's word will not do. */
+Checkpoint *assembly_finish(Assembly *assembly, uint64_t *added, GError **error)
+{
+    g_autoptr(GBytes) kernel = checkpoint_read_all(assembly->saved, PART_KERNEL, error);
+    g_autoptr(GBytes) initrd =
+        kernel ? checkpoint_read_all(assembly->saved, PART_INITRD, error) : NULL;
+    if (!initrd)
+        return NULL;
+
+    Machine machine = assembly->description->machine;
+    g_autofree char *boot = machine_name_boot(kernel, initrd);
+    g_strlcpy(machine.boot, boot, sizeof machine.boot);
+    g_autofree char *described = machine_describe(&machine, assembly->description->responsive);
+    if (!commit(assembly, described, error))
+        return NULL;
+    *added = assembly->added;
+    return checkpoint_ref(assembly->saved);
+}
