@@ -11,6 +11,12 @@ bool auth_is_read_only(const Caller *caller)
     return g_str_equal(caller->scope, "read_only");
 }
 
+bool auth_may_touch_snapshots(const Caller *caller, const char *field, GError **error)
+{
+    return !g_str_equal(caller->scope, "sandboxes") ||
+           fail(error, ERROR_TOKEN_SCOPE, "a key of the scope 'sandboxes' cannot use %s", field);
+}
+
 static bool read_bearer(Call *call, GError **error)
 {
     const char *header = call_header(call, MHD_HTTP_HEADER_AUTHORIZATION);

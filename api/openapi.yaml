@@ -747,6 +747,12 @@ paths:
     post:
       operationId: pushSnapshot
       summary: Send the host's bucket what it lacks of a snapshot; safe to repeat
+      requestBody:
+        content:
+          application/json:
+            schema:
+              properties: {verify: {type: boolean, description: "Fetch the objects that it relies on, and replace damaged ones too"}}
+              additionalProperties: false
       responses:
         "200":
           description: It is whole in the bucket

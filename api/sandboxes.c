@@ -3,6 +3,7 @@
 #include "api/views.h"
 #include "daemon/util/names.h"
 #include "daemon/vm/machine.h"
+#include "api/auth.h"
 
 #define MAX_GIT_REPO 512
 #define MAX_GIT_BRANCH 255
@@ -146,7 +147,7 @@ bool handle_sandbox_start(Call *call, GError **error)
 bool handle_sandbox_delete(Call *call, GError **error)
 {
     bool force = false;
-    return query_boolean(call, "force", &force, error) &&
+    return query_boolean(call, "force", &force, error) && (!force || auth_may_touch_snapshots(call->caller, "force", error)) &&
            reply_sandbox(call, sandbox_delete(call->service, call->caller, call->id, force, error));
 }
 

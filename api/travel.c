@@ -74,8 +74,10 @@ bool handle_snapshot_load(Call *call, GError **error)
 bool handle_snapshot_push(Call *call, GError **error)
 {
     uint64_t sent;
+    bool verifies = false;
     g_autoptr(Snapshot) snapshot =
-        snapshot_push(call->service, call->caller, call->id, &sent, error)
+        body_boolean(call, "verify", &verifies, error) &&
+                snapshot_push(call->service, call->caller, call->id, verifies, &sent, error)
             ? db_snapshot_get(service_db(call->service), call->caller, call->id, error)
             : NULL;
     if (snapshot)

@@ -2,6 +2,7 @@
 
 #include "daemon/bucket/shelf.h"
 #include "daemon/util/names.h"
+#include "api/auth.h"
 
 #define MAX_SECONDS (INT64_C(10) * 366 * 24 * 60 * 60)
 
@@ -25,6 +26,10 @@ bool body_policy(const Call *call, PolicyChange *change, GError **error)
                               .sets_schedule = body_sets(call, "snapshot_every_seconds"),
                               .sets_idle_stop = body_sets(call, "idle_stop_seconds"),
                               .sets_auto_push = body_sets(call, "auto_push") };
+    if ((change->sets_retention || change->sets_schedule || change->sets_auto_push) &&
+        !auth_may_touch_snapshots(call->caller, "retention, snapshot_every_seconds or auto_push", error))
+        return false;
+
     Policy *policy = &change->to;
     return read_retention(call, &policy->retention, error) &&
            body_boolean(call, "auto_push", &policy->auto_push, error) &&

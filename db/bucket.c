@@ -46,15 +46,17 @@ char *db_snapshot_by_original(Db *db, const Caller *caller, const char *original
 }
 
 GPtrArray *db_list_donors(Db *db, const Caller *caller, const char *original_id,
-                          const char *parent_id, GError **error)
+                          const char *parent_id, const char *sandbox_id, GError **error)
 {
     return sql_select(
         db,
-        "SELECT checkpoint FROM partial_pulls WHERE workspace_id = ?1 UNION "
-        "SELECT * FROM (SELECT checkpoint FROM snapshots WHERE " OF_WORKSPACE
-        " AND push_state = 'pushed' AND damage IS NULL ORDER BY "
-        "coalesce(original_id, id) IN (?2, coalesce(?3, '')) DESC, sequence DESC LIMIT ?4)",
-        PARAMS(TEXT(caller->workspace_id), TEXT(original_id), TEXT(parent_id), NUMBER(MAX_DONORS)),
+        "SELECT checkpoint FROM partial_pulls WHERE workspace_id = ?1 AND original_id = ?2 "
+        "UNION SELECT checkpoint FROM (SELECT checkpoint, "
+        "coalesce(original_id, id) IN (?2, coalesce(?3, '')) AS is_kin FROM snapshots "
+        "WHERE " OF_WORKSPACE " AND push_state = 'pushed' AND (is_kin OR sandbox_id = ?4) "
+        "ORDER BY is_kin DESC, sequence DESC LIMIT ?5)",
+        PARAMS(TEXT(caller->workspace_id), TEXT(original_id), TEXT(parent_id), TEXT(sandbox_id),
+               NUMBER(MAX_DONORS)),
         &number_row, error);
 }
 

@@ -14,9 +14,11 @@ char *db_workspace_name(Db *db, const char *workspace_id, GError **error);
 char *db_snapshot_by_original(Db *db, const Caller *caller, const char *original_id,
                               GError **error);
 
-/* Checkpoints that are likely to share pages with that snapshot in the bucket, as uint64_t. */
+/* The checkpoints, as uint64_t, that a snapshot from the bucket may share pages with: its own, its
+ * parent's, and those of the sandbox that it joins, if any. A VM is given whole packs, so sharing
+ * with any other would show it another sandbox's pages. */
 GPtrArray *db_list_donors(Db *db, const Caller *caller, const char *original_id,
-                          const char *parent_id, GError **error);
+                          const char *parent_id, const char *sandbox_id, GError **error);
 
 /* A `checkpoint` of 0 drops it. */
 bool db_partial_pull_set(Db *db, const Caller *caller, const char *original_id, uint64_t checkpoint,

@@ -79,7 +79,7 @@ static char *enrol(Transaction *change, const KeyOrder *order, GError **error)
 {
     g_autofree char *workspace_id = id_new("org_");
     g_autofree char *member_id = id_new("mem_");
-    if (!sql_run(change, "INSERT OR IGNORE INTO workspaces VALUES (?, ?)",
+    if (!sql_run(change, "INSERT OR IGNORE INTO workspaces (id, name) VALUES (?, ?)",
                  PARAMS(TEXT(workspace_id), TEXT(order->workspace)), error))
         return NULL;
 

@@ -189,18 +189,18 @@ static bool adopt_row(Transaction *change, const char *id, const char *member_id
                change,
                "INSERT INTO snapshots (id, sandbox_id, original_id, name, parent_id, member_id, "
                "checkpoint, cwd, env, size_bytes, pause_us, created_at, labels, pinned, "
-               "push_state) "
+               "push_state, origin) "
                "VALUES (?1, ?2, ?3, "
                "iif(EXISTS (SELECT 1 FROM snapshots WHERE sandbox_id = ?2 AND name = ?4), ?3, ?4), "
                "(SELECT id FROM snapshots WHERE sandbox_id = ?2 AND coalesce(original_id, id) = "
                "?5), "
-               "?, ?, ?, ?, ?, 0, ?, ?, ?, ?)",
+               "?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?)",
                PARAMS(TEXT(id), TEXT(sandbox_id), TEXT(pattern->original_id), TEXT(pattern->name),
                       TEXT(pattern->parent_id), TEXT(member_id), NUMBER(pattern->checkpoint),
                       TEXT(pattern->session.directory), TEXT(environment),
                       NUMBER(pattern->size_bytes), TEXT(pattern->created_at),
                       TEXT(pattern->tags.labels), NUMBER(pattern->tags.pinned),
-                      TEXT(pattern->push_state)),
+                      TEXT(pattern->push_state), TEXT(pattern->origin)),
                error) &&
            sql_run(change,
                    "UPDATE sandboxes SET head_snapshot_id = ? WHERE id = ? AND checkpoint = ?",

@@ -26,8 +26,12 @@ Record *record_get(Shelf *shelf, const char *id, GError **error);
 /* Without the environment, for long lists. The record can then only be freed. */
 Description *record_take_summary(Record *record);
 
-/* Whether the record and all that it names exist. One that cannot be read is a failure. */
-bool record_is_whole(Shelf *shelf, const char *id, bool *is_whole, GError **error);
+/* Whether a blob exists; with `verifies`, which fetches it, also whether it is intact. */
+bool blob_is_sound(Shelf *shelf, const BlobName *blob, bool verifies, bool *is_sound,
+                   GError **error);
+
+/* The same of a record and all that it names. A record that cannot be read is a failure. */
+bool record_is_whole(Shelf *shelf, const char *id, bool verifies, bool *is_whole, GError **error);
 
 /* `blobs` is an array of [name, SHA-256], the layout's last. Adds to `description`. */
 bool record_put(Shelf *shelf, const char *id, json_t *description, json_t *blobs, GError **error);

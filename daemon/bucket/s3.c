@@ -243,13 +243,17 @@ static void object_clear(gpointer data)
     g_free(object->etag);
 }
 
-static bool add_object(GArray *objects, const xmlNode *contents, const char *prefix)
+static bool add_object(GArray *objects, const xmlNode *contents, const char *prefix,
+                       NameFilter is_wanted)
 {
     g_autofree char *key = xml_text(contents, "Key");
     g_autofree char *modified = xml_text(contents, "LastModified");
     g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(modified, NULL);
     if (!time || !g_str_has_prefix(key, prefix))
         return false;
+
+    if (!is_wanted(key + strlen(prefix)))
+        return true;
 
     S3Object object = { g_strdup(key + strlen(prefix)), xml_text(contents, "ETag"),
                         g_date_time_to_unix(time) * G_USEC_PER_SEC };
@@ -259,8 +263,8 @@ static bool add_object(GArray *objects, const xmlNode *contents, const char *pre
 
 /* Moves `*token` on; it is NULL after the last page. A list that is not whole must never pass for
  * whole, since what it lacks may be deleted. */
-static bool read_page(GBytes *page, const char *prefix, GArray *objects, char **token,
-                      GError **error)
+static bool read_page(GBytes *page, const char *prefix, NameFilter is_wanted, GArray *objects,
+                      char **token, GError **error)
 {
     g_autoptr(xmlDoc) document = xml_parse(g_bytes_get_data(page, NULL), g_bytes_get_size(page));
     const xmlNode *result = xmlDocGetRootElement(document);
@@ -270,7 +274,7 @@ static bool read_page(GBytes *page, const char *prefix, GArray *objects, char **
     bool sound = goes_on ? *next && g_strcmp0(next, *token) != 0 : g_str_equal(truncated, "false");
     for (const xmlNode *child = sound ? result->children : NULL; sound && child;
          child = child->next)
-        sound = !xml_is(child, "Contents") || add_object(objects, child, prefix);
+        sound = !xml_is(child, "Contents") || add_object(objects, child, prefix, is_wanted);
 
     g_free(*token);
     *token = goes_on ? g_steal_pointer(&next) : NULL;
@@ -285,7 +289,8 @@ static void add_parameter(GString *query, const char *name, const char *value)
     g_string_append_uri_escaped(query, value, NULL, FALSE);
 }
 
-GArray *s3_list(S3 *s3, const char *prefix, const char *after, guint limit, GError **error)
+GArray *s3_list(S3 *s3, const char *prefix, NameFilter is_wanted, const char *after, guint limit,
+                GError **error)
 {
     g_autoptr(GArray) objects = g_array_new(FALSE, FALSE, sizeof(S3Object));
     g_array_set_clear_func(objects, object_clear);
@@ -302,7 +307,7 @@ GArray *s3_list(S3 *s3, const char *prefix, const char *after, guint limit, GErr
         add_parameter(query, "start-after", token ? NULL : start);
 
         g_autoptr(GBytes) page = send_request(s3, &(Request){ "GET", "", query->str }, error);
-        if (!page || !read_page(page, prefix, objects, &token, error))
+        if (!page || !read_page(page, prefix, is_wanted, objects, &token, error))
             return NULL;
     } while (token && (!limit || objects->len < limit));
     return g_steal_pointer(&objects);

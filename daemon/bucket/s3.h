@@ -29,6 +29,8 @@ typedef struct {
     gint64 modified; /* in microseconds since 1970 */
 } S3Object;
 
-/* In the order of their keys: the first `limit`, or with 0 all, after `after`, which may be NULL.
- */
-GArray *s3_list(S3 *s3, const char *prefix, const char *after, guint limit, GError **error);
+typedef bool (*NameFilter)(const char *name);
+
+/* Of the wanted objects after `after`, which may be NULL: the first `limit`, or with 0 all. */
+GArray *s3_list(S3 *s3, const char *prefix, NameFilter is_wanted, const char *after, guint limit,
+                GError **error);

@@ -2,6 +2,7 @@
 
 #include "daemon/parcel/codec.h"
 #include "daemon/parcel/description.h"
+#include "daemon/util/random.h"
 #include "daemon/util/text.h"
 
 #include <sodium.h>
@@ -233,12 +234,14 @@ bool shelf_delete(Shelf *shelf, const char *folder, const char *name, GError **e
     return error_forgive(failure, ERROR_NOT_FOUND, error);
 }
 
+static bool is_snapshot_id(const char *name)
+{
+    return id_is_valid(name, "snp_");
+}
+
 GArray *shelf_list(Shelf *shelf, const char *folder, const char *after, guint limit, GError **error)
 {
     g_autofree char *prefix = key_of(shelf, folder, "");
-    GArray *objects = s3_list(shelf->s3, prefix, after, limit, error);
-    for (guint i = objects ? objects->len : 0; i-- > 0;)
-        if (!shelf_name_is_valid(g_array_index(objects, S3Object, i).name))
-            g_array_remove_index(objects, i);
-    return objects;
+    NameFilter is_ours = g_str_equal(folder, SHELF_RECORDS) ? is_snapshot_id : shelf_name_is_valid;
+    return s3_list(shelf->s3, prefix, is_ours, after, limit, error);
 }

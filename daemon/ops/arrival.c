@@ -66,6 +66,7 @@ static Snapshot *adopt(Lease *lease, const Caller *caller, const Cargo *cargo, G
                          .session = { (char *)description->directory, description->environment },
                          .size_bytes = (int64_t)cargo->added_bytes,
                          .created_at = (char *)description->created_at,
+                         .origin = (char *)description->origin,
                          .tags = { labels, description->pinned },
                          .original_id = (char *)description->id,
                          .push_state = cargo->is_in_bucket ? "pushed" : NULL };

@@ -54,7 +54,9 @@ static GBytes *read_entry(void *context, guint number, GBytes *unused, GError **
 GPtrArray *bucket_list(Service *service, const Caller *caller, const char *after, guint limit,
                        GError **error)
 {
-    g_autoptr(Shelf) shelf = open_shelf(service, caller->workspace_name, error);
+    /* Each takes many threads and sockets. */
+    g_autoptr(Lease) turn = lease_queue(service, "list", caller->workspace_name, error);
+    g_autoptr(Shelf) shelf = turn ? open_shelf(service, caller->workspace_name, error) : NULL;
     g_autoptr(GArray) objects =
         shelf ? shelf_list(shelf, SHELF_RECORDS, after, limit, error) : NULL;
     if (!objects)

@@ -21,6 +21,7 @@ static Description describe(const Departure *departure, const char *region)
                           .sequence = snapshot->sequence,
                           .labels = json_loads(snapshot->tags.labels, 0, NULL),
                           .pinned = snapshot->tags.pinned,
+                          .origin = snapshot->origin,
                           .sandbox_id = snapshot->sandbox_id,
                           .sandbox_name = snapshot->sandbox_name,
                           .region = region,

@@ -80,6 +80,12 @@ Permit service_permit(Service *service);
 
 /* lease.c */
 
+typedef enum {
+    FOR_CALLER,
+    FOR_DAEMON,
+    FOR_QUEUE
+} Purpose;
+
 /* The right to change one sandbox.
  *
  * An operation saves only the changes that it completes. Whatever state it leaves behind, as when
@@ -89,7 +95,7 @@ typedef struct {
     Service *service;
     Seat *seat;
     Sandbox *sandbox; /* the holder's to edit and save */
-    bool for_caller;
+    Purpose purpose;
 } Lease;
 
 #define RUNNING_OR_STOPPED (STATUS_BIT(STATUS_RUNNING) | STATUS_BIT(STATUS_STOPPED))
@@ -100,6 +106,9 @@ Lease *lease_acquire(Service *service, const Caller *caller, const char *id, uns
 
 /* For a sandbox that has no record yet, or whose record must not be settled yet. */
 Lease *lease_reserve(Service *service, const char *id, GError **error);
+
+/* A workspace's turn at a kind of long work, which concerns no one sandbox. */
+Lease *lease_queue(Service *service, const char *work, const char *workspace, GError **error);
 
 /* The lease of a snapshot's sandbox, under which `snapshot` cannot be deleted. */
 Lease *lease_acquire_for_snapshot(Service *service, const Caller *caller, const char *id,

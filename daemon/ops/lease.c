@@ -24,10 +24,10 @@ VmRecord record_get_vm(const Sandbox *sandbox)
 }
 
 /* Only the daemon's own work goes on while it shuts down. */
-static Lease *take_turn(Service *service, const char *id, bool for_caller, GError **error)
+static Lease *take_turn(Service *service, const char *id, Purpose purpose, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
-    if (service->closing && for_caller) {
+    if (service->closing && purpose != FOR_DAEMON) {
         fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
         return NULL;
     }
@@ -42,14 +42,21 @@ static Lease *take_turn(Service *service, const char *id, bool for_caller, GErro
     for (guint64 turn = seat->next_turn++; seat->current_turn != turn;)
         g_cond_wait(&seat->turn_changed, &service->lock);
 
-    spares_note_busy(service->spares, true);
-    return g_memdup2(&(Lease){ .service = service, .seat = seat, .for_caller = for_caller },
+    if (purpose != FOR_QUEUE)
+        spares_note_busy(service->spares, true);
+    return g_memdup2(&(Lease){ .service = service, .seat = seat, .purpose = purpose },
                      sizeof(Lease));
 }
 
 Lease *lease_reserve(Service *service, const char *id, GError **error)
 {
-    return take_turn(service, id, true, error);
+    return take_turn(service, id, FOR_CALLER, error);
+}
+
+Lease *lease_queue(Service *service, const char *work, const char *workspace, GError **error)
+{
+    g_autofree char *name = g_strjoin(" ", work, workspace, NULL);
+    return take_turn(service, name, FOR_QUEUE, error);
 }
 
 Vm *lease_swap_vm(Lease *lease, Vm *vm)
@@ -132,11 +139,12 @@ void lease_release(Lease *lease)
     else if (!seat->unsettled)
         error_log(&error, seat->id);
 
-    spares_note_busy(service->spares, false);
+    if (lease->purpose != FOR_QUEUE)
+        spares_note_busy(service->spares, false);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
     if (lease->sandbox)
-        routine_note_lease(&seat->routine, &lease->sandbox->policy, lease->for_caller);
+        routine_note_lease(&seat->routine, &lease->sandbox->policy, lease->purpose == FOR_CALLER);
     g_clear_pointer(&lease->sandbox, sandbox_free);
     g_free(lease);
 
@@ -171,7 +179,8 @@ Lease *lease_acquire(Service *service, const Caller *caller, const char *id, uns
 {
     /* Another workspace's caller must not even wait for it. */
     g_autoptr(Sandbox) visible = db_sandbox_get(service->db, caller, id, error);
-    g_autoptr(Lease) lease = visible ? take_turn(service, id, caller != NULL, error) : NULL;
+    g_autoptr(Lease) lease =
+        visible ? take_turn(service, id, caller ? FOR_CALLER : FOR_DAEMON, error) : NULL;
     return lease && settle(lease, error) && has_status(lease->sandbox, statuses, error)
                ? g_steal_pointer(&lease)
                : NULL;

@@ -32,12 +32,12 @@ static void pull_clear(Pull *pull)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pull, pull_clear)
 
-static bool find_donors(Pull *pull, GError **error)
+static bool find_donors(Pull *pull, const char *sandbox_id, GError **error)
 {
     const Description *description = pull->record->description;
     g_autoptr(StorePin) store = store_pin(pull->service->store);
     g_autoptr(GPtrArray) ids = db_list_donors(pull->service->db, pull->caller, description->id,
-                                              description->parent_id, error);
+                                              description->parent_id, sandbox_id, error);
     pull->donors = g_ptr_array_new_with_free_func((GDestroyNotify)checkpoint_release);
     pull->offered = slots_new();
     for (guint i = 0; ids && i < ids->len; i++) {
@@ -72,13 +72,15 @@ static GBytes *fetch_blob(void *context, guint blob, GBytes *unused, GError **er
     const Pull *pull = context;
     const BlobName *name = &pull->record->blobs[blob];
     size_t max_size = blob < pull->record->description->blobs ? BLOB_BYTES : MAX_LAYOUT_BYTES;
-    GError *failure = NULL;
+    g_autoptr(GError) failure = NULL;
     GBytes *contents =
         shelf_get(pull->shelf, SHELF_BLOBS, name->name, name->sha256, max_size, &failure);
-    if (error_is(failure, ERROR_NOT_FOUND))
-        failure->code = ERROR_NODE; /* the snapshot that was asked for does exist */
-    if (failure)
-        g_propagate_error(error, failure);
+    if (error_is(failure, ERROR_NOT_FOUND) || error_is(failure, ERROR_UNREADABLE))
+        fail(error, ERROR_NODE,
+             "%s; a host that has the snapshot can push it again with \"verify\"",
+             failure->message);
+    else if (failure)
+        g_propagate_error(error, g_steal_pointer(&failure));
     return contents;
 }
 
@@ -132,14 +134,17 @@ static bool fetch_blobs(Pull *pull, const GArray *blobs, GError **error)
     return pipeline_drain(pipeline, 0, error);
 }
 
-static Checkpoint *assemble(Pull *pull, bool with_ram, uint64_t *added, GError **error)
+static Checkpoint *assemble(Pull *pull, const ArrivalOptions *options, uint64_t *added,
+                            GError **error)
 {
     const Description *description = pull->record->description;
     g_autoptr(GBytes) layout = fetch_blob(pull, description->blobs, NULL, error);
     pull->assembly =
-        layout ? assembly_new(pull->service->store, description, layout, with_ram, error) : NULL;
-    g_autoptr(GArray) lacking =
-        pull->assembly && find_donors(pull, error) ? link_what_is_here(pull, error) : NULL;
+        layout ? assembly_new(pull->service->store, description, layout, !options->cold, error)
+               : NULL;
+    g_autoptr(GArray) lacking = pull->assembly && find_donors(pull, options->sandbox_id, error)
+                                    ? link_what_is_here(pull, error)
+                                    : NULL;
     if (!lacking)
         return NULL;
 
@@ -155,7 +160,7 @@ Arrival *bucket_pull(Service *service, const Caller *caller, const char *id, Arr
                      GError **error)
 {
     g_auto(Pull) pull = { service, caller };
-    g_autofree char *queue = g_strconcat("pulls of ", caller->workspace_name, NULL);
+
     if (!arrival_check_options(&options, error) ||
         !(pull.shelf = bucket_open_at(service, caller, id, error)) ||
         !(pull.record = record_get(pull.shelf, id, error)) ||
@@ -163,9 +168,9 @@ Arrival *bucket_pull(Service *service, const Caller *caller, const char *id, Arr
         return NULL;
 
     Cargo cargo = { pull.record->description, .is_in_bucket = true };
-    g_autoptr(Lease) turn = lease_reserve(service, queue, error);
+    g_autoptr(Lease) turn = lease_queue(service, "pull", caller->workspace_name, error);
     g_autoptr(Checkpoint) checkpoint = cargo.checkpoint =
-        turn ? assemble(&pull, !options.cold, &cargo.added_bytes, error) : NULL;
+        turn ? assemble(&pull, &options, &cargo.added_bytes, error) : NULL;
     Arrival *arrival = checkpoint ? arrive(service, caller, &cargo, &options, error) : NULL;
     if (!arrival)
         return NULL;

@@ -22,6 +22,7 @@ typedef struct {
     Db *db;
     Shelf *shelf;
     Departure *departure;
+    bool verifies;
     GPtrArray *candidates;
     Claim *claim;
 
@@ -106,7 +107,8 @@ static GBytes *confirm_candidate(void *context, guint number, GBytes *unused, GE
     Candidate *candidate = push->candidates->pdata[number];
     return stage_result(
         (g_hash_table_contains(push->claim->doomed, candidate->name) ||
-         shelf_has(push->shelf, SHELF_BLOBS, candidate->name, &candidate->exists, error)) &&
+         blob_is_sound(push->shelf, &(BlobName){ candidate->name, candidate->sha256 },
+                       push->verifies, &candidate->exists, error)) &&
         (candidate->exists ||
          db_blob_forget(push->db, shelf_realm(push->shelf), candidate->name, error)));
 }
@@ -180,7 +182,8 @@ static bool list_blob(void *context, guint number, GBytes *sha256, GError **erro
 
 static json_t *send_blobs(Push *push, GError **error)
 {
-    if (!pipeline_run(REQUEST_DEPTH, push->candidates->len, confirm_candidate, NULL, push, error) ||
+    if (!pipeline_run(push->verifies ? BLOB_DEPTH : REQUEST_DEPTH, push->candidates->len,
+                      confirm_candidate, NULL, push, error) ||
         !plan(push, error) ||
         !pipeline_run(BLOB_DEPTH, push->layout->blobs - push->reused + 1, send_blob, list_blob,
                       push, error) ||
@@ -207,8 +210,8 @@ static bool send_snapshot(Push *push, GError **error)
 }
 
 /* A workspace's pushes take turns, so that each finds what the one before it sent. */
-bool snapshot_push(Service *service, const Caller *caller, const char *id, uint64_t *sent_bytes,
-                   GError **error)
+bool snapshot_push(Service *service, const Caller *caller, const char *id, bool verifies,
+                   uint64_t *sent_bytes, GError **error)
 {
     g_autoptr(Departure) departure = departure_open(service, caller, id, error);
     g_autofree char *workspace =
@@ -216,13 +219,13 @@ bool snapshot_push(Service *service, const Caller *caller, const char *id, uint6
     if (!workspace)
         return false;
 
-    g_autofree char *queue = g_strconcat("pushes of ", workspace, NULL);
     g_auto(Push) push = { service->db,
                           shelf_open(service->config, workspace, service_permit(service), error),
-                          departure };
-    g_autoptr(Lease) turn = push.shelf ? lease_reserve(service, queue, error) : NULL;
+                          departure, verifies };
+    g_autoptr(Lease) turn = push.shelf ? lease_queue(service, "push", workspace, error) : NULL;
     bool is_there;
-    if (!turn || !record_is_whole(push.shelf, departure->description.id, &is_there, error) ||
+    if (!turn ||
+        !record_is_whole(push.shelf, departure->description.id, verifies, &is_there, error) ||
         (!is_there && !send_snapshot(&push, error)))
         return false;
 
@@ -241,7 +244,7 @@ static bool push_unasked(Service *service, const char *id, GError **error)
     GError *failure = NULL;
     Deed *deed =
         deed_begin(service, &(Actor){ .workspace_id = sandbox->workspace_id }, "snapshot.push", id);
-    if (!snapshot_push(service, NULL, id, &(uint64_t){ 0 }, &failure))
+    if (!snapshot_push(service, NULL, id, false, &(uint64_t){ 0 }, &failure))
         db_push_failed(service->db, id, failure->message, NULL);
     return deed_conclude(deed, failure, error);
 }

@@ -35,8 +35,9 @@ bool loading_write(Loading *loading, const void *data, size_t size, GError **err
 Arrival *loading_finish(Loading *loading, GError **error);
 void loading_free(Loading *loading);
 
-bool snapshot_push(Service *service, const Caller *caller, const char *id, uint64_t *sent_bytes,
-                   GError **error);
+/* With `verifies`, it fetches the blobs that it would rely on, and replaces damaged ones too. */
+bool snapshot_push(Service *service, const Caller *caller, const char *id, bool verifies,
+                   uint64_t *sent_bytes, GError **error);
 
 /* These take ids in the bucket. */
 Arrival *bucket_pull(Service *service, const Caller *caller, const char *id, ArrivalOptions options,

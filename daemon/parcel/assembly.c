@@ -3,6 +3,10 @@
 #include "daemon/store/map.h"
 #include "daemon/store/writer.h"
 
+/* A writer keeps a checksum for each page, and may keep a map's leaf for each run. */
+#define MAX_PAGES_IN_WRITER (1U << 19)
+#define MAX_RUNS_IN_MEMORY 8192
+
 struct Assembly {
     Store *store;
     const Description *description;
@@ -10,6 +14,8 @@ struct Assembly {
     bool with_ram;
 
     CheckpointWriter *writer; /* NULL just after a save */
+    guint runs;               /* in the writer, like `pages` */
+    guint pages;
     Checkpoint *saved;
     GArray *unsaved_blobs;
     uint64_t added;
@@ -54,6 +60,33 @@ static bool begin_writing(Assembly *assembly, GError **error)
     return true;
 }
 
+static bool commit(Assembly *assembly, const char *machine, GError **error)
+{
+    uint64_t added = 0;
+    Checkpoint *saved = begin_writing(assembly, error)
+                            ? writer_finish(assembly->writer, machine, &added, error)
+                            : NULL;
+    g_clear_pointer(&assembly->writer, writer_free);
+    if (!saved)
+        return false;
+
+    g_clear_pointer(&assembly->saved, checkpoint_release);
+    assembly->saved = saved;
+    assembly->added += added;
+    assembly->runs = assembly->pages = 0;
+    return true;
+}
+
+static bool make_room(Assembly *assembly, const Run *run, GError **error)
+{
+    bool is_full = assembly->runs == MAX_RUNS_IN_MEMORY || assembly->pages >= MAX_PAGES_IN_WRITER;
+    if ((is_full && !commit(assembly, "", error)) || !begin_writing(assembly, error))
+        return false;
+    assembly->runs++;
+    assembly->pages += run->count;
+    return true;
+}
+
 #define FOR_EACH_WANTED(run, assembly, blob) \
     guint n_pieces; \
     const Piece *pieces = layout_pieces((assembly)->layout, blob, &n_pieces); \
@@ -63,15 +96,13 @@ static bool begin_writing(Assembly *assembly, GError **error)
 
 bool assembly_put(Assembly *assembly, guint blob, GBytes *pages, GError **error)
 {
-    if (!begin_writing(assembly, error))
-        return false;
-
     FOR_EACH_WANTED (run, assembly, blob) {
         const void *data =
             g_bytes_get_region(pages, PAGE_BYTES, run->position * PAGE_BYTES, run->count);
         if (!data)
             return fail(error, ERROR_INVALID_REQUEST, "the snapshot's blob %u is too short", blob);
-        if (!writer_put_pages(assembly->writer, run->part, run->page, run->count, data, error))
+        if (!make_room(assembly, run, error) ||
+            !writer_put_pages(assembly->writer, run->part, run->page, run->count, data, error))
             return false;
     }
     g_array_append_val(assembly->unsaved_blobs, blob);
@@ -92,66 +123,56 @@ bool assembly_link(Assembly *assembly, guint blob, const PageRef slots[BLOB_PAGE
 {
     if (!(*linked = has_all(assembly, blob, slots)))
         return true;
-    if (!begin_writing(assembly, error))
-        return false;
 
-    FOR_EACH_WANTED (run, assembly, blob)
+    FOR_EACH_WANTED (run, assembly, blob) {
+        if (!make_room(assembly, run, error))
+            return false;
         for (guint i = 0; i < run->count; i++)
             if (!writer_share(assembly->writer, run->part,
                               &(Extent){ run->page + i, 1, slots[run->position + i] }, error))
                 return false;
-    return true;
-}
-
-static bool locate_blob(const Assembly *assembly, Map *const *maps, guint blob, GArray *placed,
-                        GError **error)
-{
-    FOR_EACH_WANTED (run, assembly, blob) {
-        Extent extent;
-        for (uint16_t done = 0; done < run->count; done += extent.count) {
-            if (!map_find(maps[run->part], run->page + done, run->count - done, &extent, error))
-                return false;
-            Piece found = { { blob, run->position + done, (uint16_t)extent.count }, extent.ref };
-            if (extent.ref)
-                g_array_append_val(placed, found);
-        }
     }
     return true;
 }
 
-static bool locate_unsaved(const Assembly *assembly, GArray *placed, GError **error)
+static bool locate_run(Map *map, const Run *run, GArray *placed, GError **error)
 {
-    g_autoptr(GPtrArray) maps = g_ptr_array_new_with_free_func((GDestroyNotify)map_free);
-    for (Part part = 0; part < PART_COUNT; part++)
-        g_ptr_array_add(maps, map_open(store_source(assembly->store),
-                                       assembly->saved->manifest.parts[part].root));
-    for (guint i = 0; i < assembly->unsaved_blobs->len; i++)
-        if (!locate_blob(assembly, (Map **)maps->pdata,
-                         g_array_index(assembly->unsaved_blobs, guint, i), placed, error))
+    Extent extent;
+    for (uint16_t done = 0; done < run->count; done += extent.count) {
+        if (!map_find(map, run->page + done, run->count - done, &extent, error))
             return false;
+        Piece found = { { run->blob, run->position + done, (uint16_t)extent.count }, extent.ref };
+        if (extent.ref)
+            g_array_append_val(placed, found);
+    }
     return true;
 }
 
-static bool commit(Assembly *assembly, const char *machine, GError **error)
+static bool locate_blob(const Assembly *assembly, guint blob, GArray *placed, GError **error)
 {
-    uint64_t added = 0;
-    Checkpoint *saved = begin_writing(assembly, error)
-                            ? writer_finish(assembly->writer, machine, &added, error)
-                            : NULL;
-    g_clear_pointer(&assembly->writer, writer_free);
-    if (!saved)
-        return false;
-
-    g_clear_pointer(&assembly->saved, checkpoint_release);
-    assembly->saved = saved;
-    assembly->added += added;
+    g_autoptr(Map) map = NULL;
+    Part part = PART_COUNT;
+    guint runs = 0;
+    FOR_EACH_WANTED (run, assembly, blob) {
+        if (run->part != part || ++runs % MAX_RUNS_IN_MEMORY == 0) {
+            g_clear_pointer(&map, map_free);
+            part = run->part;
+            map =
+                map_open(store_source(assembly->store), assembly->saved->manifest.parts[part].root);
+        }
+        if (!locate_run(map, run, placed, error))
+            return false;
+    }
     return true;
 }
 
 Checkpoint *assembly_save(Assembly *assembly, GArray *placed, GError **error)
 {
-    if (!commit(assembly, "", error) || (placed && !locate_unsaved(assembly, placed, error)))
+    if (!commit(assembly, "", error))
         return NULL;
+    for (guint i = 0; placed && i < assembly->unsaved_blobs->len; i++)
+        if (!locate_blob(assembly, g_array_index(assembly->unsaved_blobs, guint, i), placed, error))
+            return NULL;
     g_array_set_size(assembly->unsaved_blobs, 0);
     return checkpoint_ref(assembly->saved);
 }

@@ -51,14 +51,14 @@ json_t *description_encode(const Description *description, const Checkpoint *che
 
     const Description *d = description;
     return json_pack("{s:i, s:s, s:s, s:s?, s:s, s:I, s:O, s:b, s:s, s:s, s:s, s:s, s:b, s:s, s:o, "
-                     "s:s, s:o, s:i}",
+                     "s:s, s:o, s:i, s:s}",
                      "version", DESCRIPTION_VERSION, "id", d->id, "name", d->name, "parent_id",
                      d->parent_id, "created_at", d->created_at, "sequence", (json_int_t)d->sequence,
                      "labels", d->labels, "pinned", d->pinned, "sandbox_id", d->sandbox_id,
                      "sandbox_name", d->sandbox_name, "region", d->region, "image", d->image,
                      "networked", d->networked, "cwd", d->directory, "env",
                      environment_to_json(d->environment), "machine", described, "part_bytes", sizes,
-                     "blobs", d->blobs);
+                     "blobs", d->blobs, "origin", d->origin);
 }
 
 static bool require(bool holds, const char *field, GError **error)
@@ -84,6 +84,7 @@ static bool check_record(const Description *d, GError **error)
                         "created_at", error) &&
            labels_check(d->labels, error) &&
            short_name_check(d->sandbox_name, "sandbox_name", error) &&
+           require_form(d->origin, "^(named|unnamed|scheduled)$", "origin", error) &&
            require_form(d->region, "^[\\w.-]{1,63}$", "region", error) &&
            require_form(d->image, "^[\\w.-]{1,63}$", "image", error) &&
            require(d->directory[0] == '/' && strlen(d->directory) < PATH_MAX, "cwd", error);
@@ -122,13 +123,13 @@ static bool unpack(Description *d, GError **error)
     if (json_unpack_ex(
             d->json, &problem, 0,
             "{s:s, s:s, s:o, s:s, s:I, s:o, s:b, s:s, s:s, s:s, s:s, s:b, s:s, s:o, s:s, "
-            "s:[IIIIII!], s:I}",
+            "s:[IIIIII!], s:I, s:s}",
             "id", &d->id, "name", &d->name, "parent_id", &parent, "created_at", &d->created_at,
             "sequence", &sequence, "labels", &d->labels, "pinned", &pinned, "sandbox_id",
             &d->sandbox_id, "sandbox_name", &d->sandbox_name, "region", &d->region, "image",
             &d->image, "networked", &networked, "cwd", &d->directory, "env", &environment,
             "machine", &machine, "part_bytes", &sizes[0], &sizes[1], &sizes[2], &sizes[3],
-            &sizes[4], &sizes[5], "blobs", &blobs) < 0)
+            &sizes[4], &sizes[5], "blobs", &blobs, "origin", &d->origin) < 0)
         return fail(error, ERROR_INVALID_REQUEST, "%s", problem.text);
 
     d->parent_id = json_string_value(parent);

@@ -19,6 +19,7 @@ typedef struct {
     int64_t sequence; /* orders the snapshots of one sandbox */
     json_t *labels;
     bool pinned;
+    const char *origin;
     const char *sandbox_id;
     const char *sandbox_name;
     const char *region;

@@ -104,13 +104,13 @@ static bool begin_chunk(Loader *loader, GError **error)
     return true;
 }
 
-/* The description is judged at once, since it says how many chunks follow. */
+/* The description and the layout are judged at once, since they say what must follow. */
 static bool end_chunk(Loader *loader, GError **error)
 {
     GBytes *chunk = g_bytes_new_take(g_steal_pointer(&loader->chunk), loader->received);
     loader->received = 0;
     return pipeline_add(loader->pipeline, loader->number++, chunk, error) &&
-           (loader->description || pipeline_drain(loader->pipeline, 0, error));
+           (loader->assembly || pipeline_drain(loader->pipeline, 0, error));
 }
 
 bool loader_write(Loader *loader, const void *data, size_t size, GError **error)

@@ -13,7 +13,7 @@ from .setting import Bench
 from .supervisor import supervise
 from .system import describe
 
-SECTIONS = "snapshot scaling fork clients agent archive disk inspect load".split()
+SECTIONS = "snapshot scaling fork clients agent archive disk inspect travel load".split()
 
 
 def count(text):

@@ -52,15 +52,15 @@ class Report:
 
     def __init__(self):
         self.notes = []
-        self.all_series = []
+        self.all_series = {}
         self.targets = []
 
     def note(self, text):
         self.notes.append(text)
 
     def series(self, label, unit="ms"):
-        self.all_series.append(Series(label, unit))
-        return self.all_series[-1]
+        """The same one for the same label."""
+        return self.all_series.setdefault(label, Series(label, unit))
 
     def times_less(self, label, ours, baseline, factor, pagemap=None):
         def judge(series):
@@ -109,7 +109,7 @@ class Report:
         heads += ["With pagemap"] * any(row[-1] for row in self.targets)
         measured = [
             [series.label, str(series), figure(series.p95, series.unit), str(len(series.samples))]
-            for series in self.all_series
+            for series in self.all_series.values()
             if series.samples
         ]
         return "\n\n".join(

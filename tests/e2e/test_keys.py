@@ -119,6 +119,17 @@ def test_each_scope_reaches_only_its_routes(api, routes):
             assert attempt(tenant, route).code == "forbidden", route
 
 
+def test_a_key_for_sandboxes_cannot_reach_snapshots_through_them(api, box):
+    box.snapshot(pinned=True)
+    agents = Box(api.with_new_key(scope="sandboxes"), box.id)
+    for fields in {"retention": {"keep_last": 1}}, {"snapshot_every_seconds": 1}, {"auto_push": True}:
+        with refused("token_scope", *fields):
+            agents.update(**fields)
+    with refused("token_scope", "force"):
+        agents.delete(force=True)
+    assert agents.update(idle_stop_seconds=600)["idle_stop_seconds"] == 600
+
+
 def test_a_read_only_key_sees_records_but_no_environment(api):
     box = api.create(env=["SECRET=hunter2"])
     reader = api.with_new_key(scope="read_only")

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import tempfile
 from pathlib import Path
@@ -125,6 +126,11 @@ class Daemon:
         for pid in self.vm_processes(**which):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+
+    def query(self, sql):
+        """One value from the database."""
+        with contextlib.closing(sqlite3.connect(self.state / "db/cairn.sqlite")) as database:
+            return database.execute(sql).fetchone()[0]
 
     def packs(self):
         return set(os.listdir(self.state / "store/packs"))

@@ -27,6 +27,7 @@ foreach name : [
   'map',
   'reference',
   'resolvers',
+  'parcel',
   'scratch',
   'scrub',
   'store',
