@@ -1,9 +1,9 @@
+#include "api/auth.h"
 #include "api/handlers.h"
 #include "api/upkeep.h"
 #include "api/views.h"
 #include "daemon/util/names.h"
 #include "daemon/vm/machine.h"
-#include "api/auth.h"
 
 #define MAX_GIT_REPO 512
 #define MAX_GIT_BRANCH 255
@@ -147,7 +147,8 @@ bool handle_sandbox_start(Call *call, GError **error)
 bool handle_sandbox_delete(Call *call, GError **error)
 {
     bool force = false;
-    return query_boolean(call, "force", &force, error) && (!force || auth_may_touch_snapshots(call->caller, "force", error)) &&
+    return query_boolean(call, "force", &force, error) &&
+           (!force || auth_may_touch_snapshots(call->caller, "force", error)) &&
            reply_sandbox(call, sandbox_delete(call->service, call->caller, call->id, force, error));
 }
 

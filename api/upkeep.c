@@ -1,8 +1,8 @@
 #include "api/upkeep.h"
 
+#include "api/auth.h"
 #include "daemon/bucket/shelf.h"
 #include "daemon/util/names.h"
-#include "api/auth.h"
 
 #define MAX_SECONDS (INT64_C(10) * 366 * 24 * 60 * 60)
 
@@ -27,7 +27,8 @@ bool body_policy(const Call *call, PolicyChange *change, GError **error)
                               .sets_idle_stop = body_sets(call, "idle_stop_seconds"),
                               .sets_auto_push = body_sets(call, "auto_push") };
     if ((change->sets_retention || change->sets_schedule || change->sets_auto_push) &&
-        !auth_may_touch_snapshots(call->caller, "retention, snapshot_every_seconds or auto_push", error))
+        !auth_may_touch_snapshots(call->caller, "retention, snapshot_every_seconds or auto_push",
+                                  error))
         return false;
 
     Policy *policy = &change->to;

@@ -1,11 +1,11 @@
 /* Checkpoints that leave as a file or a qcow2, and come back. */
+#include "daemon/parcel/assembly.h"
 #include "daemon/parcel/file.h"
 #include "daemon/parcel/layout.h"
 #include "daemon/parcel/qcow2.h"
 #include "daemon/util/files.h"
 #include "daemon/util/io.h"
 #include "tests/unit/support/model.h"
-#include "daemon/parcel/assembly.h"
 
 #include <fcntl.h>
 
@@ -45,7 +45,8 @@ static GString *save(Checkpoint *checkpoint)
     Description description = { .id = "snp_aaaaaaaaaaaaaaaa",
                                 .name = "first",
                                 .created_at = "2030-01-01T00:00:00Z",
-                                .labels = labels, .origin = "named",
+                                .labels = labels,
+                                .origin = "named",
                                 .sandbox_id = "sbx_aaaaaaaaaaaaaaaa",
                                 .sandbox_name = "box",
                                 .region = "local",
@@ -141,7 +142,10 @@ static void a_layout_cannot_reach_outside_or_multiply(void)
 
 static void scattered_pages_are_assembled_a_bounded_number_at_a_time(void)
 {
-    enum { RUNS = 20000, STRIDE = 3 };
+    enum {
+        RUNS = 20000,
+        STRIDE = 3
+    };
     g_autofree Run *runs = g_new(Run, RUNS);
     for (uint32_t i = 0; i < RUNS; i++)
         runs[i] = (Run){ 0, 0, 1, PART_RAM, i * STRIDE };
@@ -210,7 +214,7 @@ static void qemu_reads_the_qcow2_as_the_disk(void)
     }
 }
 
-static void make_golden(void) { g_autoptr(Store) store = open_store(); Contents *parts = g_new0(Contents, 2); parts[0].pages[3] = parts[1].pages[700] = 7; g_autoptr(Checkpoint) c = make_machine(store, &parts[0], &parts[1], 1); GString *f = save(c); g_file_set_contents("/tmp/w/lead/tests/unit/expected/version-1.snapshot", f->str, f->len, NULL); }
-RUN_TESTS(TEST(make_golden), TEST(scattered_pages_are_assembled_a_bounded_number_at_a_time),TEST(a_file_gives_back_every_page), TEST(any_flipped_bit_or_cut_is_refused),
+RUN_TESTS(TEST(scattered_pages_are_assembled_a_bounded_number_at_a_time),
+          TEST(a_file_gives_back_every_page), TEST(any_flipped_bit_or_cut_is_refused),
           TEST(a_layout_cannot_reach_outside_or_multiply), TEST(a_file_of_version_1_loads),
           TEST(qemu_reads_the_qcow2_as_the_disk))
