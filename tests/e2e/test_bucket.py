@@ -104,7 +104,8 @@ class Fleet:
 
     def await_sweep(self):
         for host in self.first, self.second:
-            wait_for(lambda: not host.daemon.query("SELECT max(unswept_removals) FROM workspaces"), "a sweep")
+            unswept = "SELECT max(unswept_removals) FROM workspaces"
+            wait_for(lambda: not host.daemon.query(unswept), "a sweep")
 
 
 def change(box, mib):
@@ -235,7 +236,9 @@ def test_passing_errors_are_tried_again_and_a_cut_transfer_resumes(fleet):
     sent_before = sum(fleet.objects("blobs").values())
     fleet.first.restart()
 
-    faults = itertools.cycle(["cut", None, None, (503, "SlowDown"), None, (400, "RequestTimeout"), None])
+    faults = itertools.cycle(
+        ["cut", None, None, (503, "SlowDown"), None, (400, "RequestTimeout"), None]
+    )
     fleet.first.proxy.meddle = lambda method, path: next(faults)
     sent = fleet.first.push(snapshot)
     whole = sum(fleet.objects("blobs").values())
@@ -389,7 +392,8 @@ def test_a_host_with_another_cpu_refuses_before_fetching_and_can_boot_the_disk(f
     try:
         fleet.second.refuse_after(0, "GET")
         error = refusal(fleet.second.pull, fleet.seed)
-        assert error.code == "invalid_state" and "Nehalem" in error.message and "cold" in error.message
+        assert error.code == "invalid_state"
+        assert "Nehalem" in error.message and "cold" in error.message
 
         fleet.second.enter("default")
         booted = fleet.second.pull(fleet.seed, cold=True)
@@ -410,7 +414,8 @@ def test_mistakes_in_the_buckets_settings_are_named(fleet, start_daemon, tmp_pat
     settings = fleet.server.settings("fleet")
     for name, value in [
         ("bucket_key", None), ("bucket_key", junk), ("bucket_credentials", junk),
-        ("bucket_credentials", None), ("bucket_prefix", "../up"), ("bucket_url", "s3://a:hunter2@b"),
+        ("bucket_credentials", None), ("bucket_prefix", "../up"),
+        ("bucket_url", "s3://a:hunter2@b"),
     ]:
         said = complaint(daemon, **{**settings, name: value})
         assert name.replace("_", "-") in said and "hunter2" not in said
@@ -418,7 +423,8 @@ def test_mistakes_in_the_buckets_settings_are_named(fleet, start_daemon, tmp_pat
     lines = fleet.server.credentials.read_text().splitlines()
     saved = [f'{name.lower()} = "{value}"' for name, value in (line.split("=") for line in lines)]
     junk.write_bytes("\ufeff[default]\r\n".encode() + "\r\n".join(saved).encode())
-    daemon.start(**{**settings, "bucket_credentials": junk, "bucket_url": f"{settings['bucket_url']}/"})
+    settings.update(bucket_credentials=junk, bucket_url=settings["bucket_url"] + "/")
+    daemon.start(**settings)
     assert daemon.api.call("GET", BUCKET)["snapshots"] == []
     junk.write_text("AWS_ACCESS_KEY_ID=test\nAWS_SECRET_ACCESS_KEY=wrong\n")
     with refused("node_error", "SignatureDoesNotMatch"):

@@ -34,7 +34,8 @@ class Saved:
         edit(description)
         text = json.dumps(description).encode()
         frame = run("zstd", f"--stream-size={len(text)}", input=text)
-        return CHUNK.pack(*head, len(frame), hashlib.sha256(frame).digest()) + frame + self.file[end:]
+        header = CHUNK.pack(*head, len(frame), hashlib.sha256(frame).digest())
+        return header + frame + self.file[end:]
 
 
 def run(*command, **options):
@@ -128,7 +129,8 @@ def test_a_file_cannot_name_the_kernel_that_the_host_keeps(saved, empty_host):
     assert box.record()["status"] == "stopped"
     box.start()
     assert contents(box) == saved.holds
-    assert not [path for path in set(empty_host.runtime.glob("**/*")) - before if "planted" in path.name]
+    added = set(empty_host.runtime.glob("**/*")) - before
+    assert not [path for path in added if "planted" in path.name]
     box.delete()
 
 
@@ -159,7 +161,8 @@ def test_cold_boots_the_disk_of_such_a_machine(saved, empty_host):
 
 def test_the_disk_is_a_sound_qcow2_with_a_clean_filesystem(saved, tmp_path):
     image, raw = tmp_path / "disk.qcow2", tmp_path / "disk.raw"
-    image.write_bytes(saved.box.api.send("GET", f"/v1/snapshots/{saved.snapshot['id']}/disk").content)
+    route = f"/v1/snapshots/{saved.snapshot['id']}/disk"
+    image.write_bytes(saved.box.api.send("GET", route).content)
     run("qemu-img", "check", "-f", "qcow2", image)
     run("qemu-img", "convert", "-f", "qcow2", "-O", "raw", image, raw)
     assert raw.stat().st_size == 2 << 30 and image.stat().st_size < 400 << 20

@@ -56,9 +56,10 @@ def test_the_route_table_and_the_specification_agree():
 
 def test_another_workspaces_ids_are_unknown_on_every_route(api, box, routes):
     snapshot = box.snapshot()
-    image = api.call("POST", "/v1/images/commit", {"name": "private", "snapshot_id": snapshot["id"]})
+    template = {"name": "private", "snapshot_id": snapshot["id"]}
+    image = api.call("POST", "/v1/images/commit", template)
     key = api.with_new_key().key_record
-    ids = {"sandboxes": box.id, "snapshots": snapshot["id"], "images": image["id"], "keys": key["id"]}
+    ids = dict(sandboxes=box.id, snapshots=snapshot["id"], images=image["id"], keys=key["id"])
     fields = {"sandbox_id": box.id, "snapshot_id": snapshot["id"]}
     before = box.record()
     stranger = in_new_workspace(api)
@@ -122,7 +123,8 @@ def test_each_scope_reaches_only_its_routes(api, routes):
 def test_a_key_for_sandboxes_cannot_reach_snapshots_through_them(api, box):
     box.snapshot(pinned=True)
     agents = Box(api.with_new_key(scope="sandboxes"), box.id)
-    for fields in {"retention": {"keep_last": 1}}, {"snapshot_every_seconds": 1}, {"auto_push": True}:
+    rule = {"keep_last": 1}
+    for fields in {"retention": rule}, {"snapshot_every_seconds": 1}, {"auto_push": True}:
         with refused("token_scope", *fields):
             agents.update(**fields)
     with refused("token_scope", "force"):

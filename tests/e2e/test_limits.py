@@ -53,7 +53,8 @@ def test_tls_carries_calls_and_websockets(start_daemon, tmp_path):
 
     trust = ssl.create_default_context(cadata=certificate.read_text("utf-8-sig"))
     bearer = {"Authorization": f"Bearer {daemon.api.key}"}
-    assert httpx.get(url + box.path, headers=bearer, verify=trust, trust_env=False).json() == box.record()
+    reply = httpx.get(url + box.path, headers=bearer, verify=trust, trust_env=False)
+    assert reply.json() == box.record()
     with pytest.raises(httpx.TransportError):
         httpx.get(url.replace("https", "http") + box.path, trust_env=False)
 

@@ -125,7 +125,8 @@ def test_a_snapshot_that_fails_displaces_none(daemon, api):
 
 
 def skips(api):
-    counted = re.search(r'action="schedule.skip",outcome="ok"} (\d+)', api.send("GET", "/metrics").text)
+    metrics = api.send("GET", "/metrics").text
+    counted = re.search(r'action="schedule.skip",outcome="ok"} (\d+)', metrics)
     return int(counted[1]) if counted else 0
 
 
@@ -212,7 +213,8 @@ def test_usage_says_what_deleting_frees(start_daemon):
     daemon.api.delete_snapshot(twins[1])
     assert usage()[twins[0]["id"]] > 16 << 20
 
-    for subject, delete in (alone["id"], lambda: daemon.api.delete_snapshot(alone)), (box.id, box.delete):
+    deletes = {alone["id"]: lambda: daemon.api.delete_snapshot(alone), box.id: box.delete}
+    for subject, delete in deletes.items():
         daemon.restart()
         promised = usage()[subject]
         before = daemon.stored_bytes()

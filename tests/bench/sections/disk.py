@@ -1,4 +1,4 @@
-"""What a guest's own work pays: its disk I/O against a qcow2 overlay's, and a build for tracking."""
+"""What a guest's work pays: its disk I/O against a qcow2 overlay's, and a build for tracking."""
 
 import io
 import random
@@ -111,5 +111,5 @@ def run(bench, report):
         f"read, past the guest's cache. Random: {bench.shrunk(RANDOM_MIB)} MiB each way. "
         f"{bench.shrunk(SYNCED_WRITES):,} appends; a tree of {bench.shrunk(TREE_FILES):,} files."
     )
-    report.note("The guests take turns, after one round to warm up. Both sides use the host's cache.")
+    report.note("The guests take turns, after a round to warm up. Both use the host's cache.")
     report.note(f"The build is `gcc -O2` on {len(SOURCES)} of the agent's source files.")

@@ -22,6 +22,10 @@ def sync(*paths):
     subprocess.run(["sync", *paths], check=True)
 
 
+def add_round_trip(series, side=""):
+    series[f"{side}both"].add(sum(series[side + way].samples[-1] for way in ("save", "load")))
+
+
 def measure_files(bench, series):
     path = bench.scratch.disk / "snapshot.zst"
     with bench.cairn(spares=0) as origin, bench.cairn(spares=0) as target:
@@ -40,7 +44,7 @@ def measure_files(bench, series):
                 os.sync()
                 with series[name].timing():
                     series["memory"].add(peak_mib(daemon.process.pid, action))
-            series["both"].add(series["save"].samples[-1] + series["load"].samples[-1])
+            add_round_trip(series)
             series["size"].add(path.stat().st_size / MIB)
             path.unlink()
             expect(Box(target.api, target.api.sandboxes()[0]["id"]), mark)
@@ -67,7 +71,7 @@ def measure_stock(bench, series):
                 subprocess.run([*tar, "--extract"], check=True)
                 sync(*files)
                 guest.restore(guest.image)
-            series["stock both"].add(series["stock save"].samples[-1] + series["stock load"].samples[-1])
+            add_round_trip(series, "stock ")
             series["stock size"].add(path.stat().st_size / MIB)
             expect(guest, mark)
             path.unlink()
@@ -79,6 +83,10 @@ def measure_bucket(bench, report, memory):
         report.series(label, "MiB")
         for label in ["Changed in the guest", "Sent by a later push", "Fetched by a later pull"]
     )
+    times = {
+        label: report.series(label)
+        for label in ["The first push", "The first pull", "A later push", "A later pull"]
+    }
     (directory := bench.scratch.disk / "s3").mkdir()
     with Server(directory) as server:
         settings = {"spares": 0, **server.settings("bench")}
@@ -92,9 +100,11 @@ def measure_bucket(bench, report, memory):
                     ("push", origin, f"/v1/snapshots/{snapshot_id}/push", None),
                     ("pull", target, f"/v1/bucket/snapshots/{snapshot_id}/pull", landing),
                 ]:
-                    with report.series(f"{case} {name}").timing():
-                        call = daemon.api.call
-                        memory.add(peak_mib(daemon.process.pid, lambda: replies.append(call("POST", path, body))))
+                    def call():
+                        replies.append(daemon.api.call("POST", path, body))
+
+                    with times[f"{case} {name}"].timing():
+                        memory.add(peak_mib(daemon.process.pid, call))
                 sizes[0].add(replies[0]["sent_bytes"] / MIB)
                 sizes[1].add(replies[1]["received_bytes"] / MIB)
                 return replies[1]
@@ -109,7 +119,7 @@ def measure_bucket(bench, report, memory):
             objects = len(server.sizes("bench/default/blobs"))
 
     report.within(sent.label, sent, changed, 1.2)
-    report.note(f"The bucket is SeaweedFS on this host, with encryption. It ended with {objects} blobs.")
+    report.note(f"The bucket is SeaweedFS on this host, encrypted. It ended with {objects} blobs.")
 
 
 def run(bench, report):
@@ -137,4 +147,4 @@ def run(bench, report):
     report.times_less(series["both"].label, series["both"], series["stock both"], 2)
     report.within(series["size"].label, series["size"], series["stock size"], 1)
     report.under("cairnd's memory", most, 150)
-    report.note("On both sides, a save ends when the file is durable, and a load when its data is too.")
+    report.note("On both sides, a save or a load ends only when its data is durable.")
