@@ -40,10 +40,11 @@ def assert_process_rolls_back(program, daemon):
     assert cairn("exec", "box", "--", "pgrep", "sleep") == pid
 
 
-def test_a_clone_builds_the_package_and_installs_by_meson(tmp_path, start_daemon):
+def test_a_clone_builds_the_package_and_installs_by_meson(tmp_path, start_daemon, monkeypatch):
     """One test, so that there is one build."""
     clone, unpacked, prefix = (tmp_path / name for name in ("clone", "unpacked", "prefix"))
     run("git", "clone", "--quiet", ROOT.as_uri(), clone)
+    monkeypatch.setenv("DEB_BUILD_OPTIONS", "noopt")
     package = Path(run(clone / "deploy/build-package").strip())
     run("dpkg-deb", "--raw-extract", package, unpacked)
 
