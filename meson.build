@@ -385,4 +385,6 @@ install_symlink(
 )
 
 subdir('cli')
-subdir('tests')
+if get_option('tests')
+  subdir('tests')
+endif
