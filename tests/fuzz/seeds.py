@@ -1,6 +1,5 @@
 """First inputs for each target, in the form that the target's file describes."""
 
-import io
 import json
 import stat
 import struct
@@ -65,33 +64,28 @@ def export():
     yield b"\1" + entry(b"gone", kind=DELETED) + TREE
 
 
-def tar(members, dialect=tarfile.GNU_FORMAT):
-    """Each member is a TarInfo, or a name and a file's bytes. Short, for it has no padding."""
-    output = io.BytesIO()
-    archive = tarfile.open(fileobj=output, mode="w", format=dialect)
-    for item in members:
-        if isinstance(item, tuple):
-            name, data = item
-            archive.addfile(member(name, tarfile.REGTYPE, size=len(data)), io.BytesIO(data))
-        else:
-            archive.addfile(item)
-    return output.getvalue() + bytes(1024)
+def in_tar(name, data=b"", kind=tarfile.REGTYPE, dialect=tarfile.GNU_FORMAT, **attributes):
+    header = member(name, kind, size=len(data), **attributes).tobuf(dialect)
+    return header + data + bytes(-len(data) % tarfile.BLOCKSIZE)
 
 
 def portable_archives():
     manifest = {"version": 1, "cwd": "/a", "env": {"A": "b", "PWD": "/"}, "deleted": ["/gone"]}
     links = [
-        member("a", tarfile.DIRTYPE),
-        ("a/file", b"text"),
-        member("a/soft", tarfile.SYMTYPE, linkname="../" * 40),
-        member("hard", tarfile.LNKTYPE, linkname="./a/file"),
+        in_tar("a", kind=tarfile.DIRTYPE),
+        in_tar("a/file", b"text"),
+        in_tar("a/soft", kind=tarfile.SYMTYPE, linkname="../" * 40),
+        in_tar("hard", kind=tarfile.LNKTYPE, linkname="./a/file"),
     ]
     sparse = {"GNU.sparse.map": "4096,4", "GNU.sparse.size": "9000", "GNU.sparse.name": "holes"}
-    yield tar([(MANIFEST, json.dumps(manifest).encode()), ("etc/motd", b"hello")])
-    yield tar([(MANIFEST, json.dumps({**manifest, "image": "default"}).encode())])
-    yield tar(links)
-    yield tar([("é" * 60, b"long"), ("._fork", b"\0\5\x16\7")], tarfile.PAX_FORMAT)
-    yield tar([member("empty", tarfile.REGTYPE, pax_headers=sparse)], tarfile.PAX_FORMAT)
+    for members in [
+        [in_tar(MANIFEST, json.dumps(manifest).encode()), in_tar("etc/motd", b"hello")],
+        [in_tar(MANIFEST, json.dumps({**manifest, "image": "default"}).encode())],
+        links,
+        [in_tar("é" * 60, b"long", dialect=tarfile.PAX_FORMAT), in_tar("._fork", b"\0\5\x16\7")],
+        [in_tar("sparse", b"data", dialect=tarfile.PAX_FORMAT, pax_headers=sparse)],
+    ]:
+        yield b"".join(members) + bytes(2 * tarfile.BLOCKSIZE)
 
 
 def imports():
