@@ -41,6 +41,14 @@ bool body_set_number(json_t *body, const Invocation *call, OptionId option, GErr
     return true;
 }
 
+bool body_set_switch(json_t *body, const char *field, const Invocation *call, OptionId on,
+                     OptionId off, GError **error)
+{
+    if (invocation_option(call, on) || invocation_option(call, off))
+        json_object_set_new(body, field, json_boolean(invocation_option(call, on)));
+    return invocation_excludes(call, on, off, error);
+}
+
 bool body_set_expiry(json_t *body, const Invocation *call, GError **error)
 {
     const char *text = invocation_option(call, OPTION_EXPIRES);

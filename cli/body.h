@@ -12,6 +12,10 @@ bool body_set_words(json_t *body, const char *field, const GPtrArray *words, gui
 bool body_set_option(json_t *body, const Invocation *call, OptionId option, GError **error);
 bool body_set_number(json_t *body, const Invocation *call, OptionId option, GError **error);
 
+/* Sets true for the flag `on`, and false for `off`. */
+bool body_set_switch(json_t *body, const char *field, const Invocation *call, OptionId on,
+                     OptionId off, GError **error);
+
 /* Sets expires_at from --expires; null for "never". */
 bool body_set_expiry(json_t *body, const Invocation *call, GError **error);
 

@@ -60,12 +60,6 @@ bool handle_snapshot_ls(Invocation *call, GError **error)
     return reply != NULL;
 }
 
-static bool write_exactly(void *unused, const char *data, size_t size, GError **error)
-{
-    fwrite(data, 1, size, stdout);
-    return output_flush(error);
-}
-
 static bool write_for_terminal(void *context, const char *data, size_t size, GError **error)
 {
     GString *unshown = g_string_append_len(context, data, (gssize)size);
@@ -80,7 +74,7 @@ static bool print_file(Client *client, const char *id, const char *path, GError 
     g_autoptr(GString) unshown = g_string_new(NULL);
     Request request = { .path = "",
                         .context = unshown,
-                        .receive = isatty(STDOUT_FILENO) ? write_for_terminal : write_exactly };
+                        .receive = isatty(STDOUT_FILENO) ? write_for_terminal : output_exactly };
     json_auto_t *reply = ask_about(client, id, request, path, error);
     output_text(unshown->str, unshown->len);
     return reply != NULL;

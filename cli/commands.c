@@ -6,9 +6,11 @@
 #define SESSION (TAKES(CWD) | TAKES(ENV))
 #define SIZES (TAKES(VCPUS) | TAKES(RAM_MB) | TAKES(DISK_GB))
 #define RETENTION (TAKES(KEEP_LAST) | TAKES(MAX_AGE) | TAKES(ALSO_DELETE))
-#define POLICY (RETENTION | TAKES(SNAPSHOT_EVERY) | TAKES(IDLE_STOP))
+#define PUSHING (TAKES(AUTO_PUSH) | TAKES(NO_AUTO_PUSH))
+#define POLICY (RETENTION | TAKES(SNAPSHOT_EVERY) | TAKES(IDLE_STOP) | PUSHING)
 #define TRAITS (TAKES(NAME) | TAKES(NETWORK) | POLICY)
 #define FOR_NEW_SANDBOX (TRAITS | SIZES)
+#define LANDING (TAKES(NAME) | TAKES(COLD) | TAKES(STOPPED) | TAKES(INTO))
 #define TAGS (TAKES(LABEL) | TAKES(PIN) | TAKES(EXPIRES))
 #define RUNS_PROGRAM .program_at = 1, .passes_exit_code = true
 
@@ -30,15 +32,23 @@ const Option options[N_OPTIONS] = {
                                 "Take snapshots while it changes; or off" },
     [OPTION_IDLE_STOP] = { "idle-stop", "DURATION",
                            "Stop it once it has been idle so long; or off" },
+    [OPTION_AUTO_PUSH] = { "auto-push", NULL, "Push each new snapshot to the bucket" },
+    [OPTION_NO_AUTO_PUSH] = { "no-auto-push", NULL, "Push only when asked" },
     [OPTION_CWD] = { "cwd", "DIR", "The working directory in the sandbox" },
     [OPTION_ENV] = { "env", "KEY=VALUE", "Set a variable in the sandbox; may be repeated" },
     [OPTION_COUNT] = { "count", "N", "Make N copies of one instant" },
     [OPTION_COLD] = { "cold", NULL, "Drop the saved RAM and boot from the disk" },
     [OPTION_MOUNT] = { "mount", "DIR", "Show DIR at /mnt/host while attached", 'm' },
-    [OPTION_OUTPUT] = { "output", "FILE", "Where to write the archive", 'o' },
+    [OPTION_OUTPUT] = { "output", "FILE", "Where to write it; - for stdout", 'o' },
     [OPTION_EXCLUDE] = { "exclude", "NAME", "Leave out all that is called NAME; may be repeated" },
     [OPTION_FILES_ONLY] = { "files-only", NULL, "Leave out the manifest, with the environment" },
     [OPTION_WHOLE_ROOT] = { "whole-root", NULL, "Include the files that are still the image's" },
+    [OPTION_FULL] = { "full", NULL, "Save the whole snapshot, with its RAM, for 'snapshot load'" },
+    [OPTION_DISK] = { "disk", NULL, "Save the snapshot's disk, as qcow2" },
+    [OPTION_STOPPED] = { "stopped", NULL, "Leave the new sandbox stopped at the snapshot" },
+    [OPTION_INTO] = { "into", "SANDBOX", "Add the snapshot to this sandbox, and make none" },
+    [OPTION_VERIFY] = { "verify", NULL, "Read back what is there, and replace what is damaged" },
+    [OPTION_REGION] = { "region", "NAME", "Only what the hosts of this region pushed" },
     [OPTION_KEEP] = { "keep", "NAME", "Keep all that is called NAME; may be repeated" },
     [OPTION_DRY_RUN] = { "dry-run", NULL, "Only count what would be removed" },
     [OPTION_LABEL] = { "label", "KEY=VALUE", "A snapshot's label; may be repeated" },
@@ -55,7 +65,7 @@ const Option options[N_OPTIONS] = {
     [OPTION_BIND] = { "bind", "ADDRESS", "Listen there, and not on 127.0.0.1" },
     [OPTION_PACKAGES] = { "packages", "LIST", "Debian packages, with commas between them" },
     [OPTION_USERNAME] = { "username", "NAME", "For the registry; the password is read from stdin" },
-    [OPTION_SCOPE] = { "scope", "SCOPE", "full (the default), read_only or sandboxes" },
+    [OPTION_SCOPE] = { "scope", "SCOPE", "full (the default), read_only, sandboxes or fleet" },
     [OPTION_EMAIL] = { "email", "ADDRESS", "The member whom it is for, if not you" },
     [OPTION_ROLE] = { "role", "ROLE", "Make that member an owner or a member" },
     [OPTION_WORKSPACE] = { "workspace", "NAME", "Its workspace, which is made if it is new" },
@@ -76,7 +86,7 @@ const Subcommand subcommands[] = {
       FOR_NEW_SANDBOX | TAKES(IMAGE) | TAKES(FROM) | SESSION | TAKES(MOUNT) | TAKES(JSON),
       "Make a running sandbox and print its id" },
     { "update", "SANDBOX", 1, 1, handle_update, POLICY | TAKES(JSON),
-      "Set a sandbox's retention rule, schedule and idle stop" },
+      "Set a sandbox's retention rule, schedule, idle stop and pushing" },
     { "exec", "SANDBOX [--] COMMAND...", 2, MANY, handle_exec, SESSION | TAKES(MOUNT),
       "Run a command and pass its exit code on", RUNS_PROGRAM },
     { "shell", "SANDBOX [[--] COMMAND...]", 1, MANY, handle_shell, SESSION | TAKES(MOUNT),
@@ -124,15 +134,30 @@ const Subcommand subcommands[] = {
     { "snapshot bisect", "SANDBOX [--] COMMAND...", 2, MANY, handle_snapshot_bisect,
       TAKES(GOOD) | TAKES(BAD) | TAKES(TIMEOUT) | TAKES(NETWORK) | SESSION | TAKES(JSON),
       "Find the first snapshot in which a command fails", .program_at = 1 },
-    { "snapshot save", "SANDBOX|SNAPSHOT", 1, 1, handle_snapshot_save,
-      TAKES(OUTPUT) | TAKES(EXCLUDE) | TAKES(FILES_ONLY) | TAKES(WHOLE_ROOT),
-      "Write the files and session to a .tar.gz, and print its path" },
+    { "snapshot save", "[SANDBOX] [SNAPSHOT]", 1, 2, handle_snapshot_save,
+      TAKES(OUTPUT) | TAKES(EXCLUDE) | TAKES(FILES_ONLY) | TAKES(WHOLE_ROOT) | TAKES(FULL) |
+      TAKES(DISK),
+      "Write the files, the disk or all of a snapshot to a file" },
+    { "snapshot load", "FILE", 1, 1, handle_snapshot_load, LANDING | TAKES(JSON),
+      "Make a sandbox of a file from 'save --full', or of stdin (-)" },
+    { "snapshot push", "[SANDBOX] SNAPSHOT", 1, 2, handle_snapshot_push,
+      TAKES(VERIFY) | TAKES(JSON),
+      "Send a snapshot to the bucket, and print its id there" },
+    { "snapshot pull", "[SANDBOX] SNAPSHOT", 1, 2, handle_snapshot_pull, LANDING | TAKES(JSON),
+      "Make a sandbox of a snapshot in the bucket, and print its id" },
     { "snapshot restore", "[SANDBOX] SNAPSHOT|FILE", 1, 2, handle_snapshot_restore,
       TAKES(PATH) | FOR_NEW_SANDBOX | TAKES(MOUNT) | TAKES(JSON),
       "Roll a sandbox or a path back, or make a new sandbox of a .tar.gz" },
     { "snapshot delete", "[SANDBOX] SNAPSHOT", 1, 2, handle_snapshot_delete,
       TAKES(FORCE) | TAKES(JSON),
       "Delete a snapshot" },
+
+    { "bucket list", "[SANDBOX]", 0, 1, handle_bucket_list, TAKES(JSON),
+      "List the snapshots in the bucket, newest first" },
+    { "bucket delete", "[SANDBOX] SNAPSHOT", 1, 2, handle_bucket_delete, TAKES(JSON),
+      "Remove a snapshot from the bucket" },
+    { "bucket recover", "", 0, 0, handle_bucket_recover, TAKES(REGION) | TAKES(JSON),
+      "Pull all that this host lacks, into stopped sandboxes" },
 
     { "image import", "FILE|REFERENCE [NAME]", 1, 2, handle_image_import,
       TAKES(USERNAME) | TAKES(JSON),

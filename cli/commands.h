@@ -16,6 +16,8 @@ typedef enum {
     OPTION_ALSO_DELETE,
     OPTION_SNAPSHOT_EVERY,
     OPTION_IDLE_STOP,
+    OPTION_AUTO_PUSH,
+    OPTION_NO_AUTO_PUSH,
     OPTION_CWD,
     OPTION_ENV,
     OPTION_COUNT,
@@ -25,6 +27,12 @@ typedef enum {
     OPTION_EXCLUDE,
     OPTION_FILES_ONLY,
     OPTION_WHOLE_ROOT,
+    OPTION_FULL,
+    OPTION_DISK,
+    OPTION_STOPPED,
+    OPTION_INTO,
+    OPTION_VERIFY,
+    OPTION_REGION,
     OPTION_KEEP,
     OPTION_DRY_RUN,
     OPTION_LABEL,
@@ -96,6 +104,8 @@ Handler handle_forward, handle_df, handle_events, handle_console;
 Handler handle_snapshot_create, handle_snapshot_list, handle_snapshot_tree, handle_snapshot_update;
 Handler handle_snapshot_diff, handle_snapshot_ls, handle_snapshot_cat, handle_snapshot_bisect;
 Handler handle_snapshot_save, handle_snapshot_restore, handle_snapshot_delete;
+Handler handle_snapshot_load, handle_snapshot_push, handle_snapshot_pull;
+Handler handle_bucket_list, handle_bucket_delete, handle_bucket_recover;
 Handler handle_image_import, handle_image_build, handle_image_commit, handle_image_list;
 Handler handle_image_delete, handle_key_create, handle_key_list, handle_key_revoke;
 Handler handle_audit, handle_verify, handle_backup, handle_doctor;

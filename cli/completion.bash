@@ -33,20 +33,34 @@ _cairn_operands() {
     SANDBOX...) _cairn_records list ;;
     IMAGE...) _cairn_records image list ;;
     KEY...) _cairn_records key list ;;
-    'SANDBOX|SNAPSHOT') ((${#operands[@]})) || { _cairn_records list && _cairn_snapshots; } ;;
-    *SANDBOX*) ((${#operands[@]})) || _cairn_records list ;;
-    SNAPSHOT* | '[OTHER]') _cairn_snapshots "${operands[0]}" ;;
+    *SANDBOX*)
+        ((${#operands[@]})) && return
+        _cairn_records list
+        [[ $usage == *'[SNAPSHOT]' ]] && _cairn_snapshots
+        ;;
+    SNAPSHOT* | '[SNAPSHOT]' | '[OTHER]') _cairn_snapshots "${operands[0]}" ;;
     esac
+}
+
+# Ids, and first the sandboxes' names too.
+_cairn_pushed() {
+    if ((${#operands[@]})); then
+        _cairn_records bucket list -- "${operands[0]}"
+    else
+        "${cairn[@]}" bucket list 2>/dev/null |
+            awk -v ids="${command/*list*/}" 'NR > 1 { print $2; if (ids) print $1 }'
+    fi
 }
 
 _cairn_values() {
     case $option in
     --from) _cairn_snapshots ;;
     --good | --bad) _cairn_snapshots "${operands[@]:0:1}" ;;
+    --into) _cairn_records list ;;
     --image) _cairn_records image list ;;
     --network) printf '%s\n' outbound none ;;
     --also-delete) printf '%s\n' named pinned none ;;
-    --scope) printf '%s\n' full read_only sandboxes ;;
+    --scope) printf '%s\n' full read_only sandboxes fleet ;;
     --role) printf '%s\n' owner member ;;
     esac
 }
@@ -83,9 +97,11 @@ _cairn() {
         _cairn_offer < <(awk '/^  --/ { print $1 }' <<<"$help")
     elif [[ $help == *Commands:* ]]; then
         _cairn_offer < <(sed -n "s/^  $command\([a-z][a-z-]*\) .*/\1/p" <<<"$help" | uniq)
+    elif [[ $command == 'snapshot pull ' || $command == bucket* && $usage == *SANDBOX* ]]; then
+        _cairn_offer < <(_cairn_pushed)
     else
         _cairn_offer < <(_cairn_operands)
-        if [[ $usage == *FILE ]] && ((!${#operands[@]})); then
+        if [[ $usage == *'|FILE' ]] && ((!${#operands[@]})); then
             _cairn_offer < <(compgen -f -X '!*gz' -- "$current")
         fi
     fi

@@ -1,9 +1,7 @@
 #include "cli/body.h"
 #include "cli/collection.h"
-#include "daemon/util/files.h"
+#include "cli/upload.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define TRANSPORT "docker://"
@@ -32,14 +30,6 @@ static char *derive_name(const char *source)
                       '-');
 }
 
-static off_t size_left(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode)
-               ? status.st_size - lseek(fd, 0, SEEK_CUR)
-               : 0;
-}
-
 static bool upload(const Invocation *call, const char *source, const char *name, GError **error)
 {
     bool is_input = g_str_equal(source, "-");
@@ -51,12 +41,10 @@ static bool upload(const Invocation *call, const char *source, const char *name,
                     "give an archive on standard input and a name, as in "
                     "'docker save app | cairn image import - app'");
 
-    auto_fd int archive = is_input ? dup(STDIN_FILENO) : file_open(source, O_RDONLY, error);
     g_autoptr(GString) path = g_string_new("/v1/images/archive");
     query_add(path, "name", name);
-    Request request = { "PUT", path->str, .doing = "Importing", .file = &archive,
-                        .size = size_left(archive) };
-    return archive >= 0 && add_image(call, request, error);
+    json_auto_t *image = upload_file(call->client, source, path->str, "Importing", error);
+    return invocation_announce(call, image);
 }
 
 /* Not an option, which other users could read in the list of processes. */

@@ -133,6 +133,13 @@ const char *invocation_flag(const Invocation *call, OptionId option)
     return invocation_option(call, option) ? "true" : NULL;
 }
 
+bool invocation_excludes(const Invocation *call, OptionId one, OptionId other, GError **error)
+{
+    return !invocation_option(call, one) || !invocation_option(call, other) ||
+           fail(error, ERROR_BAD_REQUEST, "give --%s or --%s, not both", options[one].name,
+                options[other].name);
+}
+
 bool option_refuse(OptionId option, const char *wanted, const char *given, GError **error)
 {
     return fail(error, ERROR_BAD_REQUEST, "--%s must be %s, not '%s'", options[option].name, wanted,

@@ -38,6 +38,9 @@ bool invocation_seconds(const Invocation *call, OptionId option, gint64 *seconds
 /* Adds the option's values, each KEY=VALUE, to a JSON array. */
 bool invocation_pairs(const Invocation *call, OptionId option, json_t *array, GError **error);
 
+/* Refuses the two options together. */
+bool invocation_excludes(const Invocation *call, OptionId one, OptionId other, GError **error);
+
 /* Says that the option must be `wanted` and not `given`, and gives false. */
 bool option_refuse(OptionId option, const char *wanted, const char *given, GError **error);
 

@@ -69,6 +69,12 @@ bool output_flush(GError **error)
     return false;
 }
 
+bool output_exactly(void *unused, const char *data, size_t size, GError **error)
+{
+    fwrite(data, 1, size, stdout);
+    return output_flush(error);
+}
+
 G_GNUC_PRINTF(3, 0)
 static void print_line(FILE *stream, const char *prefix, const char *format, va_list arguments)
 {

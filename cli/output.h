@@ -17,6 +17,9 @@ size_t output_settled_size(const char *text, size_t size);
 /* Once the reader has gone, this fails with G_FILE_ERROR_PIPE, which ends the program quietly. */
 bool output_flush(GError **error);
 
+/* A Receiver, for a stdout that is no terminal. */
+bool output_exactly(void *unused, const char *data, size_t size, GError **error);
+
 /* One line, on stdout and on stderr. */
 void output_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void output_notice(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,5 +1,6 @@
 #include "cli/policy.h"
 
+#include "cli/body.h"
 #include "cli/output.h"
 #include "cli/sandboxes.h"
 #include "cli/table.h"
@@ -50,7 +51,8 @@ bool body_set_policy(json_t *body, const Invocation *call, const json_t *sandbox
 {
     json_auto_t *rule = json_object();
     const char *kinds = invocation_option(call, OPTION_ALSO_DELETE);
-    if (!set_numbers(body, rule, call, error) || (kinds && !set_kinds(rule, kinds, error)))
+    if (!set_numbers(body, rule, call, error) || (kinds && !set_kinds(rule, kinds, error)) ||
+        !body_set_switch(body, "auto_push", call, OPTION_AUTO_PUSH, OPTION_NO_AUTO_PUSH, error))
         return false;
     if (!json_object_size(rule))
         return true;
@@ -83,6 +85,8 @@ char *policy_describe(const json_t *sandbox)
                                !pinned ? "named"
                                : named ? "named,pinned"
                                        : "pinned");
+    if (record_flag(sandbox, "auto_push"))
+        g_string_append(table_next_item(text), options[OPTION_AUTO_PUSH].name);
     return g_string_free(text, FALSE);
 }
 

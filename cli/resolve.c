@@ -1,5 +1,6 @@
 #include "cli/resolve.h"
 
+#include "cli/pushed.h"
 #include "daemon/util/random.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
 
 static const Kind sandboxes = { "sandbox", "sandboxes", "sbx_" };
 static const Kind snapshots = { "snapshot", "snapshots", "snp_" };
+static const Kind pushed = { "pushed snapshot", "snapshots", "snp_" };
 static const Kind images = { "image", "images", "img_" };
 static const Kind keys = { "key", "keys", "tok_" };
 
@@ -17,6 +19,11 @@ static const Kind keys = { "key", "keys", "tok_" };
 static bool starts_an_id(const char *text, const char *prefix)
 {
     return g_str_has_prefix(text, prefix) && strlen(text) > strlen(prefix);
+}
+
+bool resolve_abbreviates(const char *text, const char *id, const char *prefix)
+{
+    return starts_an_id(text, prefix) && g_str_has_prefix(id, text);
 }
 
 static char *pick(const json_t *reply, const Kind *kind, const char *text, bool by_name,
@@ -32,7 +39,7 @@ static char *pick(const json_t *reply, const Kind *kind, const char *text, bool 
     const json_t *record;
     json_array_foreach (json_object_get(reply, kind->collection), i, record) {
         const char *id = record_text(record, "id");
-        bool matches = (starts_an_id(text, kind->prefix) && g_str_has_prefix(id, text)) ||
+        bool matches = resolve_abbreviates(text, id, kind->prefix) ||
                        (*text && g_strcmp0(record_text(record, "name"), name) == 0);
         if (matches && id_is_valid(id, kind->prefix))
             g_string_append_printf(ids, "%s%s", count++ ? ", " : "", id);
@@ -105,12 +112,13 @@ bool resolve_means_snapshot(const char *text)
     return text[strcspn(text, ":/")] == ':' || starts_an_id(text, snapshots.prefix);
 }
 
-char *resolve_snapshot(Client *client, const char *sandbox, const char *text, GError **error)
+static char *find_snapshot(Client *client, const Kind *kind, const char *sandbox, const char *text,
+                           GError **error)
 {
     const char *colon = strchr(text, ':');
     if (!sandbox && colon) {
         g_autofree char *owner = g_strndup(text, (gsize)(colon - text));
-        return resolve_snapshot(client, owner, colon + 1, error);
+        return find_snapshot(client, kind, owner, colon + 1, error);
     }
     if (!sandbox && id_is_valid(text, snapshots.prefix))
         return g_strdup(text);
@@ -120,12 +128,18 @@ char *resolve_snapshot(Client *client, const char *sandbox, const char *text, GE
         return NULL;
     }
 
-    json_auto_t *reply = resolve_list_snapshots(client, sandbox, NULL, error);
-    return reply ? pick(reply, &snapshots, text, sandbox != NULL, error) : NULL;
+    json_auto_t *reply = kind == &pushed ? pushed_list(client, sandbox, error)
+                                         : resolve_list_snapshots(client, sandbox, NULL, error);
+    return reply ? pick(reply, kind, text, sandbox != NULL, error) : NULL;
 }
 
-char *resolve_leading_snapshot(const Invocation *call, guint min_more, guint max_more, guint *next,
-                               GError **error)
+char *resolve_snapshot(Client *client, const char *sandbox, const char *text, GError **error)
+{
+    return find_snapshot(client, &snapshots, sandbox, text, error);
+}
+
+static char *find_leading(const Invocation *call, const Kind *kind, guint min_more, guint max_more,
+                          guint *next, GError **error)
 {
     const char *first = invocation_operand(call, 0);
     bool has_sandbox = call->operands->len > 1 && !resolve_means_snapshot(first);
@@ -135,8 +149,19 @@ char *resolve_leading_snapshot(const Invocation *call, guint min_more, guint max
         invocation_refuse_operands(call, error);
         return NULL;
     }
-    return resolve_snapshot(call->client, has_sandbox ? first : NULL,
-                            invocation_operand(call, has_sandbox), error);
+    return find_snapshot(call->client, kind, has_sandbox ? first : NULL,
+                         invocation_operand(call, has_sandbox), error);
+}
+
+char *resolve_leading_snapshot(const Invocation *call, guint min_more, guint max_more, guint *next,
+                               GError **error)
+{
+    return find_leading(call, &snapshots, min_more, max_more, next, error);
+}
+
+char *resolve_pushed(const Invocation *call, GError **error)
+{
+    return find_leading(call, &pushed, 0, 0, &(guint){ 0 }, error);
 }
 
 char *resolve_sole_snapshot(const Invocation *call, GError **error)

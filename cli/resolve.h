@@ -9,6 +9,9 @@ Resolver resolve_sandbox, resolve_image, resolve_key;
 /* The ids of all operands, each once, so that a mistyped name is found before anything changes. */
 GPtrArray *resolve_each(const Invocation *call, Resolver *resolve, GError **error);
 
+/* Whether `text` is `id`, or its prefix and some more of it. */
+bool resolve_abbreviates(const char *text, const char *id, const char *prefix);
+
 /* Whether `text` alone has the form of a snapshot, which no sandbox has. */
 bool resolve_means_snapshot(const char *text);
 
@@ -22,6 +25,9 @@ char *resolve_leading_snapshot(const Invocation *call, guint min_more, guint max
 
 /* For operands that are [SANDBOX] SNAPSHOT. */
 char *resolve_sole_snapshot(const Invocation *call, GError **error);
+
+/* The same, among those in the bucket. */
+char *resolve_pushed(const Invocation *call, GError **error);
 
 /* The reply that lists the snapshots of `sandbox`, or all if that is NULL. `labels` is an array of
  * KEY=VALUE that they must have, or NULL. */

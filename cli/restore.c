@@ -34,8 +34,8 @@ static bool restore_path(const Invocation *call, const char *id, const char *pat
 
 static bool restore_paths(const Invocation *call, GError **error)
 {
-    if (invocation_option(call, OPTION_MOUNT))
-        return fail(error, ERROR_BAD_REQUEST, "give --path or --mount, not both");
+    if (!invocation_excludes(call, OPTION_PATH, OPTION_MOUNT, error))
+        return false;
 
     const GPtrArray *paths = call->values[OPTION_PATH];
     g_autofree char *id = resolve_target(call, error);

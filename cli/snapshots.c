@@ -1,6 +1,7 @@
 #include "cli/snapshots.h"
 
 #include "cli/body.h"
+#include "cli/output.h"
 #include "cli/resolve.h"
 #include "cli/table.h"
 #include "cli/tags.h"
@@ -28,6 +29,20 @@ json_t *snapshot_discard(Client *client, const char *id, bool is_forced, GError 
                          (Request){ "DELETE", is_forced ? FORCED : "", NULL, "Deleting" }, error);
 }
 
+/* One is enough, since a bucket that fails does so for all alike. */
+static void explain_failing_push(const json_t *snapshots)
+{
+    size_t i;
+    const json_t *snapshot;
+    json_array_foreach (snapshots, i, snapshot) {
+        const char *reason = record_text(json_object_get(snapshot, "bucket"), "error");
+        if (*reason) {
+            output_notice("%s is not pushed yet: %s", record_text(snapshot, "id"), reason);
+            return;
+        }
+    }
+}
+
 static void print_snapshots(const json_t *snapshots)
 {
     static const Column columns[] = {
@@ -41,6 +56,7 @@ static void print_snapshots(const json_t *snapshots)
         { NULL },
     };
     table_print(columns, snapshots);
+    explain_failing_push(snapshots);
 }
 
 bool handle_snapshot_create(Invocation *call, GError **error)

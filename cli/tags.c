@@ -29,13 +29,8 @@ static bool set_labels(json_t *body, const Invocation *call, const json_t *snaps
 
 bool body_set_tags(json_t *body, const Invocation *call, const json_t *snapshot, GError **error)
 {
-    bool pins = invocation_option(call, OPTION_PIN);
-    bool unpins = invocation_option(call, OPTION_UNPIN);
-    if (pins && unpins)
-        return fail(error, ERROR_BAD_REQUEST, "give --pin or --unpin, not both");
-    if (pins || unpins)
-        json_object_set_new(body, "pinned", json_boolean(pins));
-    return set_labels(body, call, snapshot, error) && body_set_expiry(body, call, error);
+    return body_set_switch(body, "pinned", call, OPTION_PIN, OPTION_UNPIN, error) &&
+           set_labels(body, call, snapshot, error) && body_set_expiry(body, call, error);
 }
 
 char *tags_describe_notes(const json_t *snapshot)
@@ -46,6 +41,13 @@ char *tags_describe_notes(const json_t *snapshot)
     if (*record_text(snapshot, "expires_at"))
         g_string_append_printf(table_next_item(notes), "expires %s",
                                record_text(snapshot, "expires_at"));
+
+    const json_t *bucket = json_object_get(snapshot, "bucket");
+    if (record_is(bucket, "state", "pushed"))
+        g_string_append(table_next_item(notes), "pushed");
+    else if (record_is(bucket, "state", "pending"))
+        g_string_append(table_next_item(notes),
+                        *record_text(bucket, "error") ? "PUSH FAILING" : "push pending");
     return g_string_free(notes, FALSE);
 }
 

@@ -29,8 +29,8 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 	first of each size boots it, which can take minutes. With *--mount* it then attaches a shell.
 
 *update* _SANDBOX_
-	Change the retention rule, the schedule or the idle stop, and print them. What no option names
-	stays. See *UPKEEP*.
+	Change the retention rule, the schedule, the idle stop or *--auto-push*, and print them. What no
+	option names stays. See *UPKEEP*.
 
 *exec* _SANDBOX_ [--] _COMMAND_...
 	Run a command as root, with no shell and no time limit. It gets this program's standard
@@ -94,7 +94,8 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 
 *snapshot list* [_SANDBOX_]
 	List snapshots, newest first. The size is what taking one added to the store. Pins, expiry,
-	damage and labels are shown if any snapshot has them.
+	damage, labels and the state in the bucket are shown if any snapshot has them. That state is
+	*pushed*, *push pending* or *PUSH FAILING*; the newest failure's reason goes to standard error.
 
 *snapshot tree* _SANDBOX_
 	Draw the sandbox's history, from its start down to where it stands now. The snapshots that a
@@ -117,9 +118,19 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 *snapshot bisect* _SANDBOX_ [--] _COMMAND_...
 	Print the id of the first snapshot in which a command fails. See *BISECTING*.
 
-*snapshot save* _SANDBOX_|_SNAPSHOT_
-	Write the files, working directory and environment to a .tar.gz, and print its path. See
-	*ARCHIVES*.
+*snapshot save* [_SANDBOX_] [_SNAPSHOT_]
+	Write the files, working directory and environment of a sandbox or a snapshot to a .tar.gz, and
+	print its path. See *ARCHIVES*. With *--full* or *--disk*, write all of a snapshot, or its disk.
+
+*snapshot load* _FILE_
+	Make a running sandbox of a file from *snapshot save --full*, or of standard input (*-*), and
+	print its id. See *OTHER HOSTS*.
+
+*snapshot push* [_SANDBOX_] _SNAPSHOT_
+	Send the bucket what it lacks of a snapshot, and print the snapshot's id there.
+
+*snapshot pull* [_SANDBOX_] _SNAPSHOT_
+	Make a running sandbox of a snapshot in the bucket, and print its id.
 
 *snapshot restore* [_SANDBOX_] _SNAPSHOT_|_FILE_
 	Roll a sandbox back, keeping newer snapshots; or make a new sandbox of an archive. A word that
@@ -128,6 +139,18 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 
 *snapshot delete* [_SANDBOX_] _SNAPSHOT_
 	Delete a snapshot. Other snapshots, and forks, are unharmed.
+
+*bucket list* [_SANDBOX_]
+	List the workspace's snapshots in the bucket, from all hosts, newest first. The size is what the
+	push sent. Records that cannot be read are named on standard error.
+
+*bucket delete* [_SANDBOX_] _SNAPSHOT_
+	Remove a snapshot from the bucket. Hosts keep their copies. One that cannot be read needs its
+	whole id.
+
+*bucket recover*
+	Pull the snapshots that this host lacks, into a stopped sandbox for each that they were taken
+	of. If any is left, it says why and exits with 1. Running it again tries only those.
 
 *image import* _FILE_|_REFERENCE_ [_NAME_]
 	Add an image from an OCI or Docker archive, from standard input (*-*), or from a registry, and
@@ -205,6 +228,9 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 *--idle-stop* _DURATION_
 	Stop the sandbox after this long with no call, no command and little use of its processors.
 
+*--auto-push*, *--no-auto-push*
+	Whether each new snapshot is pushed to the bucket, in the background.
+
 *--cwd* _DIR_
 	The working directory: with *create* of all later commands, otherwise of this one.
 
@@ -215,13 +241,14 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 	Make _N_ forks of one instant: all of them, or none.
 
 *--cold*
-	Drop the saved RAM and boot from the disk.
+	Drop the saved RAM and boot from the disk. A load or a pull then keeps no snapshot.
 
 *-m*, *--mount* _DIR_
 	Show _DIR_ at _/mnt/host_ while attached. See *MOUNTING*.
 
 *-o*, *--output* _FILE_
-	Where to write the archive. A regular file that is there is replaced.
+	Where to write. A regular file that is there is replaced, once the new one is whole. With *-* it
+	is standard output, and only the exit status tells that all of it came.
 
 *--exclude* _NAME_
 	Leave out each file or directory of exactly that name, at any depth. May be repeated.
@@ -231,6 +258,26 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 
 *--whole-root*
 	Also save the files that are still the image's.
+
+*--full*
+	Save a whole snapshot: RAM, disk, device state and kernel. The file is not encrypted, and has
+	the mode 600.
+
+*--disk*
+	Save a snapshot's disk as a qcow2 image.
+
+*--stopped*
+	Leave the new sandbox stopped at the snapshot.
+
+*--into* _SANDBOX_
+	Make no sandbox: add the snapshot to this one, of the same size, and print the snapshot's id.
+	The sandbox is not rolled back to it.
+
+*--verify*
+	Also fetch the objects that the bucket already has, and replace those that are damaged.
+
+*--region* _NAME_
+	Recover only what was pushed by hosts with this *region* setting.
 
 *--keep* _NAME_
 	Do not prune files or directories of that name, at any depth. May be repeated.
@@ -278,8 +325,9 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 	Sign in to the registry. The password is asked for, or is the first line of standard input.
 
 *--scope* _SCOPE_
-	What the key may do: *full*, the default; *read_only*, which sees records but no files; or
-	*sandboxes*, which may call only the routes under _/v1/sandboxes_.
+	What the key may do: *full*, the default; *read_only*, which sees records but no files;
+	*sandboxes*, which may call only the routes under _/v1/sandboxes_; or *fleet*, which is *full*
+	and may also load, pull and recover snapshots. Making that one needs an operator's key.
 
 *--email* _ADDRESS_, *--role* _ROLE_
 	Make the key for another member, who is added if new, and make that member an *owner* or a
@@ -371,6 +419,18 @@ On a terminal, and without *--json*, it then attaches a shell. _/mnt/host_ is th
 Without a terminal it asks nothing, and attaches only if *--mount* is given. If the manifest has a
 *mountPath*, it chooses in the same way and prints the *shell* command that mounts its choice.
 
+# OTHER HOSTS
+
+*snapshot load*, *snapshot pull* and *bucket recover* need a key of the scope *fleet*, or an operator's.
+Take in only what a host of your own has saved. A snapshot whose CPU, accelerator or machine type this
+host lacks is refused with the reason; *--cold* boots its disk instead.
+
+In *snapshot pull* and the *bucket* commands, _SANDBOX_ and _SNAPSHOT_ are the names or ids that *bucket
+list* shows, from the host that pushed them. Anything but a snapshot's whole id reads the whole list.
+
+*cairn* sets no time limit on a transfer. The daemon itself does a push, a pull or a recovery, so
+ending *cairn* does not stop one. After a failure, the same command goes on from what had arrived.
+
 # MOUNTING
 
 With *--mount*, *exec* and *shell* show a directory of this host at _/mnt/host_, uncached and
@@ -412,7 +472,8 @@ _~/.local/state/cairn/client.env_, _/var/lib/cairn/client.env_
 	read the first, which follows *XDG_STATE_HOME*, and the second if they have none.
 
 _~/.local/state/cairn/snapshots/ID-TIME.tar.gz_
-	Where *snapshot save* writes by default. This and the next two follow *XDG_STATE_HOME*.
+	Where *snapshot save* writes by default; _.snapshot_ with *--full*, and _.qcow2_ with *--disk*.
+	This and the next two follow *XDG_STATE_HOME*.
 
 _~/.local/state/cairn/console/sign-in.html_
 	The private page through which *console* hands its link to the browser.
@@ -451,6 +512,8 @@ cairn shell dev --mount .
 cairn prune dev node_modules --keep package.json -- npm run build
 cairn snapshot save dev -o dev.tar.gz --exclude .git
 cairn snapshot restore dev.tar.gz --name copy --ram-mb 1024
+cairn snapshot save dev:v1 --full -o - | ssh other cairn snapshot load -
+cairn snapshot push dev v1 && ssh other cairn snapshot pull dev v1
 ```
 
 # SEE ALSO
