@@ -67,8 +67,9 @@ def test_the_session_and_ram_follow_snapshots_and_forks(sdk):
 
     assert box.set_session(cwd="/etc").record.env == {"A": "secret"}
     assert box.set_session(env={"B": "2"}).record.cwd == "/etc"
-    children = [box.fork(name="one"), *box.forks(2)]
+    children = [box.fork(name="one", network="none", idle_stop_seconds=999), *box.forks(2)]
     assert children[0].name == "one" and len({child.id for child in children}) == 3
+    assert [child.record.idle_stop_seconds for child in children] == [999, None, None]
     for child in children:
         assert (child.record.parent_sandbox_id, sh(child, show)) == (box.id, "/etc 2 kept")
 
@@ -192,8 +193,15 @@ def test_the_blocking_client_works_inside_an_event_loop_but_refuses_async_work(d
 @pytest.mark.parametrize(
     "record, schemas",
     [
-        (cairn.SandboxInfo, ["Sandbox"]),
-        (cairn.Snapshot, ["Snapshot"]),
+        (cairn.SandboxInfo, ["Sandbox", "Policy"]),
+        (cairn.Snapshot, ["Snapshot", "Tags"]),
+        (cairn.FileChange, ["Change"]),
+        (cairn.FileVersion, ["Version"]),
+        (cairn.Event, ["Event"]),
+        (cairn.Usage, ["Usage"]),
+        (cairn.Image, ["Image"]),
+        (cairn.Key, ["Key"]),
+        (cairn.AuditEntry, ["AuditEntry"]),
         (cairn.Creator, ["Creator"]),
         (cairn.Entry, ["Entry"]),
         (cairn.Exit, ["Exit"]),
@@ -203,5 +211,5 @@ def test_the_blocking_client_works_inside_an_event_loop_but_refuses_async_work(d
 def test_records_have_the_fields_of_the_api(record, schemas):
     known = specification()["components"]["schemas"]
     documented = {name for schema in schemas for name in known[schema]["properties"]}
-    decoded = {"name_base64", "target_base64"}
+    decoded = {"name_base64", "path_base64", "target_base64"}
     assert {field.name for field in dataclasses.fields(record)} == documented - decoded

@@ -26,6 +26,8 @@ def blocking(client: Cairn) -> None:
         assert_type(process, Process)
         assert_type(list(process), list[Output])
     assert_type(box.import_snapshot(box.export_snapshot_stream()), Manifest | None)
+    assert_type(list(client.snapshots.diff("id").files), list[FileChange])
+    assert_type((box.forward(80), box.connect(80)), tuple[Listener, Connection])
     box.exec("true", timeout=1)  # type: ignore[call-arg]
 
 async def awaited(client: AsyncCairn) -> None:
@@ -38,6 +40,8 @@ async def awaited(client: AsyncCairn) -> None:
         assert_type(process, AsyncProcess)
         assert_type([output async for output in process], list[Output])
     assert_type(read_snapshot_metadata(await box.export_snapshot()), Manifest | None)
+    assert_type([event async for event in await client.events()], list[Event])
+    assert_type(await client.snapshots.files("id").read("note"), bytes)
     await box.restore(1)  # type: ignore[arg-type]
     box.stop()  # type: ignore[unused-coroutine]
     with client:  # type: ignore[misc]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import inspect
 import re
 import threading
@@ -9,6 +10,7 @@ import threading
 import pytest
 from cairn import AsyncCairn, Cairn, CairnError
 from cairn.operations import Resource
+from cairn.snapshots import Diff
 from harness.api import SMALL
 
 MIB = 1024 * 1024
@@ -23,6 +25,8 @@ class Awaited:
     def wrap(self, value):
         if inspect.iscoroutine(value):
             return self.wrap(self.run(value))
+        if isinstance(value, Diff):
+            return dataclasses.replace(value, files=self.wrap(value.files))
         if isinstance(value, list):
             return [self.wrap(item) for item in value]
         return Awaited(value, self.run) if isinstance(value, Resource) else value

@@ -7,8 +7,17 @@ from typing import Any
 from .errors import AttemptError, CairnError, ignoring_not_found
 from .modes import Async, Blocking
 from .operations import M, Resource, require_mode
-from .records import Snapshot
+from .records import SandboxInfo, Snapshot, decode
 from .snapshots import Snapshots
+
+
+def _needs_pin(sandbox: SandboxInfo) -> bool:
+    """A name keeps a snapshot from most rules. A pin would also keep its sandbox from deletion."""
+    rule = sandbox.retention
+    if rule and rule.include_named and rule.include_pinned:
+        why = f"the retention rule of {sandbox.id} includes named and pinned snapshots"
+        raise CairnError(0, "unsafe_retention", f"{why}, so it could delete the attempt's")
+    return bool(rule and rule.include_named)
 
 
 class Attempt(Resource[M]):
@@ -19,12 +28,12 @@ class Attempt(Resource[M]):
     def __init__(
         self,
         snapshots: Snapshots[M],
-        sandbox_id: str,
+        fetch_record: Callable[[], Awaitable[SandboxInfo]],
         restore: Callable[[Snapshot], Awaitable[object]],
     ) -> None:
         super().__init__(snapshots._mode)
         self._snapshots = snapshots
-        self._sandbox_id = sandbox_id
+        self._fetch_record = fetch_record
         self._restore = restore
 
     def __enter__(self: "Attempt[Blocking]") -> Snapshot:
@@ -54,8 +63,11 @@ class Attempt(Resource[M]):
         return result
 
     async def _begin(self) -> None:
+        sandbox = await self._fetch_record()
         name = f"attempt-{secrets.token_hex(4)}"
-        self._snapshot = await self._snapshots._create(self._sandbox_id, name)
+        body = {"sandbox_id": sandbox.id, "name": name, "pinned": _needs_pin(sandbox)}
+        reply = await self._snapshots._transport.make_temporary("snapshots", body)
+        self._snapshot = decode(Snapshot, reply)
 
     async def _finish(self, failure: BaseException | None) -> None:
         code, what = "rollback_failed", "the rollback failed"
@@ -65,6 +77,6 @@ class Attempt(Resource[M]):
             outcome = "succeeded" if failure is None else "was rolled back"
             code, what = "cleanup_failed", f"the attempt {outcome}, but its clean-up failed"
             with ignoring_not_found():
-                await self._snapshots._delete(self._snapshot.id)
+                await self._snapshots._delete(self._snapshot.id, force=self._snapshot.pinned)
         except CairnError as error:
             raise AttemptError(code, self._snapshot, what, error) from failure

@@ -6,8 +6,13 @@ from typing import Any, Generic, TypeVar
 import httpx
 
 from .endpoint import Endpoint, Fields
+from .events import EventStream
+from .images import Images
+from .keys import Keys
 from .modes import Async, Blocking
-from .operations import Closable, M, operation
+from .operations import Closable, M, Stream, operation
+from .pages import open_pages
+from .records import AuditEntry, Usage, decode
 from .sandboxes import Sandboxes
 from .snapshots import Snapshots
 from .transport import Remote, Transport
@@ -32,9 +37,29 @@ class Client(Remote[M], Closable[M], Generic[M, Http]):
         super().__init__(Transport(self._make_mode(transport), endpoint, timeout_ms, retries))
         self.sandboxes = Sandboxes(self._transport)
         self.snapshots = Snapshots(self._transport)
+        self.images = Images(self._transport)
+        self.keys = Keys(self._transport)
 
     @abstractmethod
     def _make_mode(self, transport: Http | None) -> M: ...
+
+    @operation
+    async def usage(self) -> Usage:
+        """The space that deleting each sandbox, or any one snapshot, would free."""
+        return decode(Usage, await self._transport.call("GET", "/v1/usage"))
+
+    @operation
+    async def audit(self, *, page_size: int | None = None) -> Stream[M, AuditEntry]:
+        """Who did what, newest first."""
+        query = {"limit": page_size}
+        return (await open_pages(self._transport, "/v1/audit", query, "entries", AuditEntry))[1]
+
+    @operation
+    async def events(self, *, after: str | None = None) -> EventStream[M]:
+        """Returns once subscribed, so that a list read afterwards misses no change."""
+        stream = EventStream(self._transport, after)
+        await stream._connect()
+        return stream
 
     @operation
     async def request(

@@ -17,12 +17,15 @@ T = TypeVar("T")
 RECEIVE_BYTES = 256 * 1024
 
 
+def _reset_on_close(channel: socket.socket) -> None:
+    channel.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
 def connect(url: httpx.URL, tls: ssl.SSLContext, timeout: float) -> socket.socket:
     secure = url.scheme == "https"
     channel = socket.create_connection((url.host, url.port or (443 if secure else 80)), timeout)
-    channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    # Closing resets the connection. An orderly end would queue behind input that nobody reads.
-    channel.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    # An orderly end would queue behind input that nobody reads.
+    _reset_on_close(channel)
     return tls.wrap_socket(channel, server_hostname=url.host) if secure else channel
 
 
@@ -31,6 +34,8 @@ class Duplex:
 
     def __init__(self, mode: Mode, channel: socket.socket) -> None:
         channel.setblocking(False)
+        channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.was_reset = False
         self._mode = mode
         self._channel = channel
         self._unsent = bytearray()
@@ -50,6 +55,18 @@ class Duplex:
         with self._lock, contextlib.suppress(OSError):
             self._unsent += data
             self._flush()
+
+    def send_eof(self) -> None:
+        with self._lock:
+            self._channel.shutdown(socket.SHUT_WR)
+
+    def reset(self) -> None:
+        """Closes so that the peer reads an error, and not an end."""
+        with self._lock, self._channel, contextlib.suppress(OSError):
+            self.was_reset = True
+            _reset_on_close(self._channel)
+            # Wakes those who wait. A writer waits only on a full queue, which no FIN can pass.
+            self._channel.shutdown(socket.SHUT_RDWR if self._unsent else socket.SHUT_RD)
 
     def close(self) -> None:
         with self._lock, self._channel, contextlib.suppress(OSError):

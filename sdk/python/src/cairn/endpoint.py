@@ -1,32 +1,66 @@
 """Where the daemon is and how to ask it, and the errors for when that goes wrong."""
 
+import dataclasses
 import json
 import os
 import re
 from collections.abc import Mapping
+from datetime import datetime
+from types import EllipsisType
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import httpx
 
 from .errors import CairnError
+from .records import Retention
 
 DEFAULT_URL = "http://127.0.0.1:7420"
 
 Fields = Mapping[str, object]
+Time = datetime | str
+
+# The type of `...`, which is the default of each argument that None would clear.
+Unchanged = EllipsisType
+
+# In a body None leaves a field out, and this sends null.
+_NULL = object()
 
 
 def given(fields: Fields) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def encode_env(env: Mapping[str, str] | None) -> list[str] | None:
-    if env is None:
+def changes(**fields: object) -> Fields:
+    """The body of a PATCH."""
+    named = {name: value for name, value in fields.items() if value is not ...}
+    return {name: _NULL if value is None else value for name, value in named.items()}
+
+
+def _plain(value: Any) -> object:
+    if value is _NULL:
         return None
-    for name in env:
+    if isinstance(value, datetime):
+        return value.astimezone().isoformat()
+    if isinstance(value, Retention):
+        return dataclasses.asdict(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"cannot send a {type(value).__name__} as JSON")
+
+
+def encode_body(body: Fields) -> bytes:
+    return json.dumps(given(body), default=_plain).encode()
+
+
+def encode_pairs(values: Mapping[str, str] | None) -> list[str] | None:
+    """Variables or labels, as NAME=VALUE."""
+    if values is None:
+        return None
+    for name in values:
         if "=" in name:
-            raise CairnError(0, "invalid_request", f"the variable's name {name!r} contains '='")
-    return [f"{name}={value}" for name, value in env.items()]
+            raise CairnError(0, "invalid_request", f"the name {name!r} contains '='")
+    return [f"{name}={value}" for name, value in values.items()]
 
 
 def route(collection: str, record_id: str, action: str = "") -> str:

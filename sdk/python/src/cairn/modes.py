@@ -9,6 +9,7 @@ import inspect
 import selectors
 import socket
 import ssl
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
@@ -34,6 +35,10 @@ class Mode(ABC):
     @abstractmethod
     async def resolve(self, returned: Any) -> Any:
         """The result of a user's function, from what calling it returned."""
+
+    @abstractmethod
+    def start(self, logic: Coroutine[Any, Any, None]) -> Callable[[], Awaitable[None]]:
+        """Runs it in the background. Gives a function that waits for its end."""
 
     @abstractmethod
     async def sleep(self, seconds: float) -> None: ...
@@ -89,6 +94,11 @@ class Blocking(Mode):
             raise TypeError("an async function needs AsyncCairn")
         return returned
 
+    def start(self, logic: Coroutine[Any, Any, None]) -> Callable[[], Awaitable[None]]:
+        thread = threading.Thread(target=self.run, args=[logic], daemon=True)
+        thread.start()
+        return lambda: self.offload(thread.join)
+
     async def sleep(self, seconds: float) -> None:
         if seconds:
             time.sleep(seconds)
@@ -126,12 +136,19 @@ class Async(Mode):
     def __init__(self, http: httpx.AsyncBaseTransport | None) -> None:
         self.tls = ssl.create_default_context()
         self._http = http or httpx.AsyncHTTPTransport(verify=self.tls, limits=_LIMITS)
+        self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
 
     def run(self, logic: Coroutine[Any, Any, object]) -> Any:
         return logic
 
     async def resolve(self, returned: Any) -> Any:
         return await returned
+
+    def start(self, logic: Coroutine[Any, Any, None]) -> Callable[[], Awaitable[None]]:
+        task = asyncio.create_task(logic)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return lambda: task
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -1,21 +1,36 @@
 """What the API answers, as frozen dataclasses, and their decoding."""
 
 import base64
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeVar, cast
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, is_dataclass
+from typing import Any, Literal, TypeVar, get_args, get_type_hints
 
 Record = TypeVar("Record")
 
 Status = Literal[
     "creating", "running", "stopping", "stopped", "starting", "deleting", "deleted", "error"
 ]
+Network = Literal["outbound", "none"]
+FileType = Literal["file", "directory", "symlink", "other"]
+Scope = Literal["full", "read_only", "sandboxes"]
+Role = Literal["owner", "member"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Creator:
     member_id: str
     email: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retention:
+    """Deletes the snapshots that pass either limit, but not named or pinned ones unless told to."""
+
+    keep_last: int | None = None
+    max_age_seconds: int | None = None
+    include_named: bool = False
+    include_pinned: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +56,10 @@ class SandboxInfo:
     updated_at: str
     deleted_at: str | None
     created_by: Creator
+    network: Network = "none"
+    retention: Retention | None = None
+    snapshot_every_seconds: int | None = None
+    idle_stop_seconds: int | None = None
     cwd: str | None = None
     # It often holds secrets, and records end up in logs.
     env: Mapping[str, str] | None = field(default=None, repr=False)
@@ -58,6 +77,11 @@ class Snapshot:
     pause_ms: float
     created_by: Creator
     created_at: str
+    labels: Mapping[str, str] = field(default_factory=dict, hash=False)
+    pinned: bool = False
+    expires_at: str | None = None
+    origin: Literal["named", "unnamed", "scheduled"] = "named"
+    damage: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,28 +130,182 @@ class Entry:
     """As in `os`, bytes of a name or target that are not UTF-8 are surrogate escapes."""
 
     name: str
-    type: Literal["file", "directory", "symlink", "other"]
+    type: FileType
     size: int
     mode: int
     modified_at: str
     target: str | None = None
 
 
-_DECODERS: dict[str, Callable[[Any], object]] = {
-    "created_by": lambda value: decode(Creator, value),
-    "snapshot": lambda value: decode(Snapshot, value),
-    "sandbox": lambda value: decode(SandboxInfo, value),
-    "env": lambda entries: dict(entry.split("=", 1) for entry in entries),
-    "mode": lambda octal: int(octal, 8),
-}
+@dataclass(frozen=True, kw_only=True)
+class FileVersion:
+    """What one side of a diff has at a path."""
+
+    type: FileType
+    size: int
+    mode: int
+    uid: int
+    gid: int
+    modified_at: str
+    target: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileChange:
+    path: str
+    change: Literal["added", "modified", "deleted"]
+    before: FileVersion | None
+    after: FileVersion | None
+    patch: str | None = None
+    patch_omitted: Literal["binary", "too_large"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuestProcess:
+    pid: int
+    command: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProcessChanges:
+    started: Sequence[GuestProcess]
+    ended: Sequence[GuestProcess]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RestoredPath:
+    """It counts the paths that differed and were put back, and those that had been added."""
+
+    path: str
+    restored: int
+    removed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """The type `reset` says that events were missed, so lists must be read again."""
+
+    type: Literal[
+        "sandbox.status",
+        "sandbox.updated",
+        "snapshot.created",
+        "snapshot.updated",
+        "snapshot.deleted",
+        "reset",
+    ]
+    sandbox_id: str | None = None
+    snapshot_id: str | None = None
+    status: Status | None = None
+    at: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Holding:
+    """`frees_bytes` is what deleting it alone would free."""
+
+    id: str
+    name: str
+    frees_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxHolding(Holding):
+    snapshots: Sequence[Holding]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """`used_bytes` are the workspace's, beyond its images. `free_bytes` are the host's."""
+
+    used_bytes: int
+    free_bytes: int
+    sandboxes: Sequence[SandboxHolding]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image:
+    id: str
+    name: str
+    kind: Literal["default", "imported", "built", "template"]
+    source: str | None
+    size_bytes: int
+    created_at: str
+    created_by: Creator | None
+    cwd: str | None = None
+    env: Mapping[str, str] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workspace:
+    id: str
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    id: str
+    email: str
+    role: Role
+
+
+@dataclass(frozen=True, kw_only=True)
+class Key:
+    id: str
+    name: str
+    scope: Scope
+    operator: bool
+    workspace: Workspace
+    member: Member
+    created_at: str
+    expires_at: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewKey(Key):
+    """`key` is the secret, which is shown only this once."""
+
+    key: str = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditEntry:
+    """`key_id`, `email` and `address` are None for the daemon's own work."""
+
+    at: str
+    action: str
+    target: str | None
+    result: str | None
+    outcome: str | None
+    key_id: str | None
+    email: str | None
+    address: str | None
+
+
+_field_types: Callable[[type], dict[str, Any]] = functools.cache(get_type_hints)
+
+
+def _decode_field(name: str, hint: Any, value: Any) -> object:
+    if value is None:
+        return None
+    if name == "env":
+        return dict(entry.split("=", 1) for entry in value)
+    if name == "mode":
+        return int(value, 8)
+    # A record, one that may be None, or a sequence of them.
+    for kind in filter(is_dataclass, (hint, *get_args(hint))):
+        return decode_all(kind, value) if isinstance(value, list) else decode(kind, value)
+    return value
 
 
 def decode(kind: type[Record], reply: Mapping[str, Any]) -> Record:
     """Fields that a newer daemon adds are passed over."""
-    values = {}
-    for name in reply.keys() & {declared.name for declared in fields(cast(Any, kind))}:
-        values[name] = _DECODERS[name](reply[name]) if name in _DECODERS else reply[name]
-    for name in "name", "target":
+    hints = _field_types(kind)
+    values = {name: _decode_field(name, hints[name], reply[name]) for name in reply.keys() & hints}
+    for name in "name", "path", "target":
         if encoded := reply.get(f"{name}_base64"):
             values[name] = base64.b64decode(encoded).decode(errors="surrogateescape")
     return kind(**values)
+
+
+def decode_all(kind: type[Record], replies: Sequence[Mapping[str, Any]]) -> list[Record]:
+    return [decode(kind, reply) for reply in replies]

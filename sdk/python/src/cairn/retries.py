@@ -1,6 +1,5 @@
 """Tries a call again while that is safe and may help."""
 
-import itertools
 import random
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -32,17 +31,23 @@ def as_setback(refusal: CairnError, retry_after: str) -> Exception:
 
 async def persist(mode: Mode, retries: int, try_once: Callable[[], Awaitable[T]]) -> T:
     worst = None
-    for number in itertools.count():
+    used = 0
+    asked = 0.0
+    while True:
         try:
             return await try_once()
         except Setback as setback:
             # "Cannot connect" or "busy" would hide that an earlier try may have done the work.
             if worst is None or not worst.maybe_done:
                 worst = setback
-            pause = setback.pause
-        if number >= retries or pause > LONGEST_PAUSE_S:
-            break
-        backoff = min(FIRST_PAUSE_S * 2**number, LONGEST_PAUSE_S) * random.uniform(0.5, 1)
+            pause, limited = setback.pause, setback.error.status == 429
+        asked += pause
+        if used >= retries or asked > LONGEST_PAUSE_S:
+            raise worst.error from worst.__cause__
+        if limited and pause:
+            # A rate limit uses up no try, since it ends for sure. The jitter spreads out a crowd.
+            backoff = pause * random.uniform(0.5, 1.5)
+        else:
+            backoff = min(FIRST_PAUSE_S * 2**used, LONGEST_PAUSE_S) * random.uniform(0.5, 1)
+            used += 1
         await mode.sleep(max(pause, backoff))
-    assert worst
-    raise worst.error from worst.__cause__

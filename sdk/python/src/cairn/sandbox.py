@@ -9,15 +9,28 @@ from typing import Any, TypeVar, overload
 
 from .archives import Metadata, export_query
 from .attempt import Attempt
-from .endpoint import Fields, encode_env, route
+from .bisection import Bisection, BisectStep, lineage, search
+from .connection import Connection, open_connection
+from .endpoint import Fields, Time, Unchanged, changes, encode_pairs, route
 from .errors import CairnError, CommandError
 from .files import Files
+from .history import SnapshotNode, snapshot_tree
+from .listener import Listener, OnError
 from .manifest import Manifest
 from .modes import Async, Blocking
 from .operations import M, Stream, operation
 from .process import Process
-from .records import ExecResult, PruneResult, SandboxInfo, Snapshot, Status, decode
-from .snapshots import Snapshots
+from .records import (
+    ExecResult,
+    Network,
+    PruneResult,
+    Retention,
+    SandboxInfo,
+    Snapshot,
+    Status,
+    decode,
+)
+from .snapshots import Labels, Snapshots
 from .transport import Remote, Transport
 from .uploads import Content, upload_of
 from .websocket import open_websocket
@@ -28,6 +41,7 @@ Command = str | Sequence[str]
 
 DEFAULT_EXEC_TIMEOUT_MS = 30_000
 DEFAULT_PRUNE_TIMEOUT_MS = 600_000
+DEFAULT_BISECT_TIMEOUT_MS = 600_000
 POLL_INTERVAL_S = 0.1
 
 
@@ -39,13 +53,24 @@ def _program(command: Command | None) -> Fields:
     return {"argv": list(command)}
 
 
+def rule_fields(
+    network: Network | None, retention: Retention | None, every: int | None, idle: int | None
+) -> dict[str, object]:
+    return {
+        "network": network,
+        "retention": retention,
+        "snapshot_every_seconds": every,
+        "idle_stop_seconds": idle,
+    }
+
+
 class Sandbox(Remote[M]):
     """`record` is as the last call on this object left it; `refresh` fetches it anew."""
 
     def __init__(self, transport: Transport[M], reply: Mapping[str, Any]) -> None:
         super().__init__(transport)
         self.record = decode(SandboxInfo, reply)
-        self.files = Files(transport, self.id)
+        self.files = Files(transport, route("sandboxes", self.id, "/files"))
         self._snapshots = Snapshots(transport)
         self._archive = route("sandboxes", self.id, "/archive")
 
@@ -78,17 +103,34 @@ class Sandbox(Remote[M]):
         """Resumes it, or with `cold` drops its RAM and boots its disk."""
         return await self._update("POST", "/start", {"cold": cold})
 
-    @operation
-    async def delete(self) -> "Sandbox[M]":
-        """Also deletes its snapshots. Its forks go on."""
-        return await self._update("DELETE")
+    async def _delete(self, *, force: bool = False) -> "Sandbox[M]":
+        """Also deletes its snapshots, which needs `force` if one is pinned. Its forks go on."""
+        return await self._update("DELETE", "?force=true" if force else "")
+
+    delete = operation(_delete)
 
     @operation
     async def set_session(
         self, *, cwd: str | None = None, env: Mapping[str, str] | None = None
     ) -> "Sandbox[M]":
         """Sets the working directory, or replaces the environment, of later commands."""
-        return await self._update("PATCH", body={"cwd": cwd, "env": encode_env(env)})
+        return await self._update("PATCH", body={"cwd": cwd, "env": encode_pairs(env)})
+
+    @operation
+    async def set_policy(
+        self,
+        *,
+        retention: Retention | None | Unchanged = ...,
+        snapshot_every_seconds: int | None | Unchanged = ...,
+        idle_stop_seconds: int | None | Unchanged = ...,
+    ) -> "Sandbox[M]":
+        """Sets what the daemon does unasked. None clears a field."""
+        body = changes(
+            retention=retention,
+            snapshot_every_seconds=snapshot_every_seconds,
+            idle_stop_seconds=idle_stop_seconds,
+        )
+        return await self._update("PATCH", body=body)
 
     @operation
     async def wait_until_running(self, *, timeout_ms: int = 120_000) -> "Sandbox[M]":
@@ -111,10 +153,15 @@ class Sandbox(Remote[M]):
         name: str | None = None,
         git_branch: str | None = None,
         pr_number: int | None = None,
+        network: Network | None = None,
+        retention: Retention | None = None,
+        snapshot_every_seconds: int | None = None,
+        idle_stop_seconds: int | None = None,
     ) -> "Sandbox[M]":
-        """Makes a running copy, RAM included."""
+        """Makes a running copy, RAM included. It inherits the rules that are left out."""
         labels = {"name": name, "git_branch": git_branch, "pr_number": pr_number}
-        return Sandbox(self._transport, await self._call("POST", "/fork", labels))
+        rules = rule_fields(network, retention, snapshot_every_seconds, idle_stop_seconds)
+        return Sandbox(self._transport, await self._call("POST", "/fork", {**rules, **labels}))
 
     @operation
     async def forks(
@@ -124,14 +171,18 @@ class Sandbox(Remote[M]):
         name: str | None = None,
         git_branch: str | None = None,
         pr_number: int | None = None,
+        network: Network | None = None,
+        retention: Retention | None = None,
+        snapshot_every_seconds: int | None = None,
+        idle_stop_seconds: int | None = None,
     ) -> "list[Sandbox[M]]":
         """Makes many copies from one instant: all of them, or none."""
         body = {"count": count, "name": name, "git_branch": git_branch, "pr_number": pr_number}
-        reply = await self._call("POST", "/forks", body)
+        rules = rule_fields(network, retention, snapshot_every_seconds, idle_stop_seconds)
+        reply = await self._call("POST", "/forks", {**rules, **body})
         return [Sandbox(self._transport, record) for record in reply["sandboxes"]]
 
-    @operation
-    async def exec(
+    async def _exec(
         self,
         command: Command,
         *,
@@ -142,12 +193,14 @@ class Sandbox(Remote[M]):
         check: bool = False,
     ) -> ExecResult:
         """Runs a shell script, or a list of arguments. With `check`, any exit but 0 raises."""
-        body = dict(_program(command), cwd=cwd, env=encode_env(env), stdin=stdin)
+        body = dict(_program(command), cwd=cwd, env=encode_pairs(env), stdin=stdin)
         reply = await self._call("POST", "/exec", dict(body, timeout_ms=timeout_ms), timeout_ms)
         result = decode(ExecResult, reply)
         if check and result.exit_code != 0:
             raise CommandError(result)
         return result
+
+    exec = operation(_exec)
 
     @operation
     async def spawn(
@@ -164,20 +217,87 @@ class Sandbox(Remote[M]):
         query = dict(_program(command), cwd=cwd, tty=tty, rows=rows, cols=cols)
         headers = {}
         if env:
-            entries = json.dumps(encode_env(env)).encode()
+            entries = json.dumps(encode_pairs(env)).encode()
             headers["X-Zode-Env"] = base64.urlsafe_b64encode(entries).decode().rstrip("=")
         path = route("sandboxes", self.id, "/attach")
         return Process(self._transport, await open_websocket(self._transport, path, query, headers))
 
-    @operation
-    async def snapshot(self, name: str | None = None) -> Snapshot:
-        """Saves its disk, RAM and session."""
-        return await self._snapshots._create(self.id, name)
+    async def _connect(self, port: int) -> Connection[M]:
+        """Opens one TCP connection to a server in the guest, which needs no network."""
+        return await open_connection(self._transport, self.id, port)
+
+    connect = operation(_connect)
 
     @operation
-    async def snapshots(self) -> list[Snapshot]:
+    async def forward(
+        self,
+        port: int,
+        *,
+        local_port: int = 0,
+        host: str = "127.0.0.1",
+        on_error: OnError | None = None,
+    ) -> Listener[M]:
+        """Listens on a local port that leads to the guest's, also after a restore.
+
+        Whoever can reach that address needs no key. `on_error` hears why a connection failed.
+        """
+        if not 1 <= port <= 65535:
+            raise CairnError(0, "invalid_request", "the port must be from 1 to 65535")
+        return Listener(self._mode, host, local_port, lambda: self._connect(port), on_error)
+
+    @operation
+    async def snapshot(
+        self,
+        name: str | None = None,
+        *,
+        labels: Labels | None = None,
+        pinned: bool = False,
+        expires_at: Time | None = None,
+    ) -> Snapshot:
+        """Saves its disk, RAM and session."""
+        return await self._snapshots._create(
+            self.id, name, labels=labels, pinned=pinned, expires_at=expires_at
+        )
+
+    @operation
+    async def snapshots(self, *, labels: Labels | None = None) -> list[Snapshot]:
         """Newest first."""
-        return await self._snapshots._list(self.id)
+        return await self._snapshots._list(self.id, labels=labels)
+
+    @operation
+    async def history(self) -> list[SnapshotNode]:
+        """Its snapshots by descent: the roots, oldest first."""
+        return snapshot_tree(await self._snapshots._list(self.id))
+
+    @operation
+    async def bisect(
+        self,
+        command: Command,
+        *,
+        good: str | None = None,
+        bad: str | None = None,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout_ms: int = DEFAULT_BISECT_TIMEOUT_MS,
+        network: Network | None = None,
+        on_step: Callable[[BisectStep], object] | None = None,
+    ) -> Bisection:
+        """Finds the first snapshot in which a command fails, by running it in throwaway forks.
+
+        It tries the line of descent from `good` to `bad`. Both are ids: by default the root, and
+        the snapshot last taken or restored.
+        """
+
+        async def run(snapshot: Snapshot) -> ExecResult:
+            body = {"snapshot_id": snapshot.id, "name": "bisect", "network": network}
+            fork = Sandbox(self._transport, await self._transport.make_temporary("sandboxes", body))
+            try:
+                return await fork._exec(command, cwd=cwd, env=env, timeout_ms=timeout_ms)
+            finally:
+                await fork._delete(force=True)
+
+        last = (await self._fetch_record()).head_snapshot_id if bad is None else bad
+        return await search(lineage(await self._snapshots._list(self.id), good, last), run, on_step)
 
     @operation
     async def restore(self, snapshot: Snapshot | str) -> "Sandbox[M]":
@@ -232,7 +352,7 @@ class Sandbox(Remote[M]):
         timeout_ms: int = DEFAULT_PRUNE_TIMEOUT_MS,
     ) -> PruneResult:
         """Runs a command in a throwaway fork, and removes what it did not read in `directory`."""
-        body = dict(_program(command), cwd=cwd, env=encode_env(env), timeout_ms=timeout_ms)
+        body = dict(_program(command), cwd=cwd, env=encode_pairs(env), timeout_ms=timeout_ms)
         body.update(directory=directory, keep=keep, dry_run=dry_run)
         return decode(PruneResult, await self._call("POST", "/prune", body, timeout_ms))
 
@@ -253,8 +373,11 @@ class Sandbox(Remote[M]):
         Without `work`, gives a context manager that does the same around its block. If the rollback
         fails, the snapshot is kept and an AttemptError names it.
         """
-        attempt = Attempt(self._snapshots, self.id, self._restore)
+        attempt = Attempt(self._snapshots, self._fetch_record, self._restore)
         return attempt if work is None else self._mode.run(attempt._around(partial(work, self)))
+
+    async def _fetch_record(self) -> SandboxInfo:
+        return (await self._update("GET")).record
 
     async def _restore(self, snapshot: Snapshot | str) -> "Sandbox[M]":
         if isinstance(snapshot, str):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from .endpoint import encode_env, route
+from .endpoint import encode_pairs, route
 from .operations import M, operation
-from .records import Status
-from .sandbox import Sandbox
+from .records import Network, Retention, Status
+from .sandbox import Sandbox, rule_fields
 from .transport import Remote
 
 
@@ -26,9 +26,13 @@ class Sandboxes(Remote[M]):
         git_repo: str | None = None,
         git_branch: str | None = None,
         pr_number: int | None = None,
+        network: Network | None = None,
+        retention: Retention | None = None,
+        snapshot_every_seconds: int | None = None,
+        idle_stop_seconds: int | None = None,
     ) -> Sandbox[M]:
         """Makes a running sandbox from an image, or from a snapshot with its size and session."""
-        body = {
+        body: dict[str, object] = {
             "name": name,
             "vcpus": vcpus,
             "ram_mb": ram_mb,
@@ -36,11 +40,12 @@ class Sandboxes(Remote[M]):
             "image": image,
             "snapshot_id": snapshot_id,
             "cwd": cwd,
-            "env": encode_env(env),
+            "env": encode_pairs(env),
             "region": region,
             "git_repo": git_repo,
             "git_branch": git_branch,
             "pr_number": pr_number,
+            **rule_fields(network, retention, snapshot_every_seconds, idle_stop_seconds),
         }
         return Sandbox(self._transport, await self._transport.call("POST", "/v1/sandboxes", body))
 

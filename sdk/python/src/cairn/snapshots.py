@@ -1,25 +1,52 @@
 """Snapshots by id. A sandbox's own methods await the same coroutines."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic
 
 from .archives import Metadata, export_query
-from .endpoint import route
+from .endpoint import Time, Unchanged, changes, encode_pairs, route
+from .files import Path, SnapshotFiles
 from .operations import M, Stream, operation
-from .records import Restored, Snapshot, decode
+from .pages import open_pages
+from .records import FileChange, ProcessChanges, Restored, Snapshot, decode, decode_all
 from .transport import Remote
 
 # Inside the class, `list` is a method.
 SnapshotList = list[Snapshot]
 
+Labels = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Diff(Generic[M]):
+    """`files` gives each change once, by path. A loop over it may pause for up to 5 minutes."""
+
+    files: Stream[M, FileChange]
+    processes: ProcessChanges
+
 
 class Snapshots(Remote[M]):
-    async def _list(self, sandbox_id: str | None = None) -> SnapshotList:
-        """The workspace's snapshots, or one sandbox's, newest first."""
-        reply = await self._transport.call("GET", "/v1/snapshots", query={"sandbox": sandbox_id})
-        return [decode(Snapshot, record) for record in reply["snapshots"]]
+    async def _list(
+        self, sandbox_id: str | None = None, *, labels: Labels | None = None
+    ) -> SnapshotList:
+        """The workspace's snapshots, or one sandbox's, newest first; those with all the labels."""
+        query = {"sandbox": sandbox_id, "label": encode_pairs(labels)}
+        reply = await self._transport.call("GET", "/v1/snapshots", query=query)
+        return decode_all(Snapshot, reply["snapshots"])
 
-    async def _create(self, sandbox_id: str, name: str | None = None) -> Snapshot:
-        body = {"sandbox_id": sandbox_id, "name": name}
+    async def _create(
+        self,
+        sandbox_id: str,
+        name: str | None = None,
+        *,
+        labels: Labels | None = None,
+        pinned: bool = False,
+        expires_at: Time | None = None,
+    ) -> Snapshot:
+        tags = {"labels": labels, "pinned": pinned, "expires_at": expires_at}
+        body = dict(tags, sandbox_id=sandbox_id, name=name)
         return decode(Snapshot, await self._transport.call("POST", "/v1/snapshots", body))
 
     async def _get(self, snapshot_id: str) -> Snapshot:
@@ -30,8 +57,43 @@ class Snapshots(Remote[M]):
         path = route("snapshots", snapshot_id, "/restore")
         return decode(Restored, await self._transport.call("POST", path))
 
-    async def _delete(self, snapshot_id: str) -> None:
-        await self._transport.call("DELETE", route("snapshots", snapshot_id))
+    async def _delete(self, snapshot_id: str, *, force: bool = False) -> None:
+        """A pinned one needs `force`."""
+        path = route("snapshots", snapshot_id)
+        await self._transport.call("DELETE", path, query={"force": force or None})
+
+    @operation
+    async def update(
+        self,
+        snapshot_id: str,
+        *,
+        labels: Labels | None | Unchanged = ...,
+        pinned: bool | Unchanged = ...,
+        expires_at: Time | None | Unchanged = ...,
+    ) -> Snapshot:
+        """Replaces each field that is given. None clears the labels or the expiry."""
+        body = changes(labels=labels, pinned=pinned, expires_at=expires_at)
+        path = route("snapshots", snapshot_id)
+        return decode(Snapshot, await self._transport.call("PATCH", path, body))
+
+    @operation
+    async def diff(
+        self,
+        snapshot_id: str,
+        *,
+        to: str | None = None,
+        path: Path | None = None,
+        patch: bool = False,
+        page_size: int | None = None,
+    ) -> Diff[M]:
+        """What has changed since the snapshot, or from it to another; all, or under `path`."""
+        query = {"to": to, "path": path and os.fspath(path), "patch": patch, "limit": page_size}
+        source = route("snapshots", snapshot_id, "/diff")
+        first, files = await open_pages(self._transport, source, query, "files", FileChange)
+        return Diff(files, decode(ProcessChanges, first["processes"]))
+
+    def files(self, snapshot_id: str) -> SnapshotFiles[M]:
+        return SnapshotFiles(self._transport, route("snapshots", snapshot_id, "/files"))
 
     @operation
     async def export(

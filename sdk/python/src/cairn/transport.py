@@ -4,22 +4,26 @@ Requests go straight to an httpx transport, not through a client, so no proxy va
 redirect can send the key anywhere but to the base URL.
 """
 
+import asyncio
 import contextlib
-import json
 import ssl
 import uuid
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 import httpx
 
-from .endpoint import Endpoint, Fields, given
+from .endpoint import Endpoint, Fields, encode_body, route
 from .errors import CairnError
 from .operations import M, Resource, Stream
 from .retries import Setback, as_setback, persist
 from .uploads import Upload
 
 T = TypeVar("T")
+
+
+def _idempotency_key() -> dict[str, str]:
+    return {"Idempotency-Key": str(uuid.uuid4())}
 
 
 class Transport(Generic[M]):
@@ -36,6 +40,7 @@ class Transport(Generic[M]):
         body: Fields | Upload | None = None,
         query: Fields | None = None,
         extra_ms: int = 0,
+        headers: Mapping[str, str] | None = None,
     ) -> Any:
         """Gives the decoded reply. `extra_ms` lengthens the time-out."""
 
@@ -45,16 +50,29 @@ class Transport(Generic[M]):
                 return None
             return self.endpoint.parse(response.status_code, content)
 
-        return await self._exchange(method, path, body, query or {}, extra_ms, parse)
+        return await self._exchange(method, path, body, query or {}, extra_ms, parse, headers)
+
+    async def make_temporary(self, collection: str, body: Fields) -> Any:
+        """Makes a record that the caller will delete. If that is interrupted, none is left."""
+        path, headers = f"/v1/{collection}", _idempotency_key()
+        try:
+            return await self.call("POST", path, body, headers=headers)
+        except (KeyboardInterrupt, asyncio.CancelledError):
+            with contextlib.suppress(CairnError):
+                made = await self.call("POST", path, body, headers=headers)
+                await self.call("DELETE", route(collection, made["id"]), query={"force": True})
+            raise
 
     async def read(self, path: str, query: Fields) -> bytes:
         return await self._exchange("GET", path, None, query, 0, self._read_all)
 
-    async def download(self, path: str, query: Fields) -> Stream[M, bytes]:
+    async def download(
+        self, path: str, query: Fields, headers: Mapping[str, str] | None = None
+    ) -> Stream[M, bytes]:
         async def start(response: httpx.Response) -> Stream[M, bytes]:
             return Download(self, response)
 
-        return await self._exchange("GET", path, None, query, 0, start)
+        return await self._exchange("GET", path, None, query, 0, start, headers)
 
     async def _exchange(
         self,
@@ -64,18 +82,18 @@ class Transport(Generic[M]):
         query: Fields,
         extra_ms: int,
         take: Callable[[httpx.Response], Awaitable[T]],
+        more_headers: Mapping[str, str] | None = None,
     ) -> T:
         url = self.endpoint.url(path, query)
         timeout = self.timeout + max(extra_ms, 0) / 1000
-        headers = dict(self.endpoint.headers)
-        if method != "GET":
-            headers["Idempotency-Key"] = str(uuid.uuid4())
+        once = {} if method == "GET" else _idempotency_key()
+        headers = {**self.endpoint.headers, **once, **(more_headers or {})}
         encoded = None
         if isinstance(body, Upload):
             headers["Content-Type"] = "application/octet-stream"
         elif body is not None:
             headers["Content-Type"] = "application/json"
-            encoded = json.dumps(given(body)).encode()
+            encoded = encode_body(body)
 
         async def try_once() -> T:
             request = httpx.Request(

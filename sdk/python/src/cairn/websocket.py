@@ -69,8 +69,12 @@ class WebSocket:
     async def send(self, message: bytes) -> None:
         await self._duplex.send(_encode(Opcode.BINARY, message))
 
-    async def receive(self) -> bytes:
-        message = await self._feed(self._parser, None)
+    def offer(self, message: bytes) -> None:
+        """Sends without waiting."""
+        self._duplex.offer(_encode(Opcode.BINARY, message))
+
+    async def receive(self, timeout: float | None = None) -> bytes:
+        message = await self._feed(self._parser, timeout)
         self._parser = self._parse_message()
         return message
 
