@@ -10,10 +10,13 @@ import socket
 import subprocess
 
 import pytest
+from e2e.containers import Container, file, tar
+from e2e.test_forward import SERVERS
 from harness import ROOT
 
 SDK = ROOT / "sdk/typescript"
 MODULES = SDK / "node_modules"
+MCP_DEPENDENCIES = ["@modelcontextprotocol/sdk", "zod"]
 BROWSER_TEST = "browser.test.js"
 NODE_TESTS = sorted({path.name for path in SDK.glob("test/*.test.js")} - {BROWSER_TEST})
 
@@ -33,6 +36,7 @@ def run(directory, *command, **variables):
 
 def run_node_test(project, name, daemon, **variables):
     command = ["node", "--expose-gc", "--test-reporter=spec", f"test/{name}"]
+    variables.update(CAIRN_TEST_SERVERS=SERVERS, CAIRN_TEST_IMAGE=str(project / "image.tar"))
     print(run(project, *command, **daemon.environment, **variables))
 
 
@@ -48,14 +52,19 @@ def project(tmp_path_factory):
     manifest = {
         "type": "module",
         "dependencies": {"cairn-sdk": pack(SDK)},
-        # Spares the registry, and still installs ws only if the package asks for it.
-        "overrides": {"ws": pack(MODULES / "ws")},
+        # Spares the registry, and still installs each only if the package asks for it.
+        "overrides": {
+            "ws": pack(MODULES / "ws"),
+            **{name: f"file:{MODULES / name}" for name in MCP_DEPENDENCIES},
+        },
     }
     (directory / "package.json").write_text(json.dumps(manifest))
-    run(directory, "npm", "install", "--offline", "--no-audit", "--install-strategy=nested")
-    for tool in "playwright-core", "@lifo-sh", "@esbuild":
+    options = ["--offline", "--no-audit", "--ignore-scripts", "--install-strategy=nested"]
+    run(directory, "npm", "install", *options)
+    for tool in "playwright-core", "@lifo-sh", "@esbuild", "@modelcontextprotocol":
         (directory / "node_modules" / tool).symlink_to(MODULES / tool)
     shutil.copytree(SDK / "test", directory / "test")
+    (directory / "image.tar").write_bytes(Container(tar(file("note"))).oci_archive())
     return directory
 
 
@@ -78,3 +87,11 @@ def test_in_chromium(project, start_daemon):
 def test_types_need_nothing_but_the_package(project):
     options = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2022"]
     run(project, MODULES / ".bin/tsc", *options, "test/types.ts")
+
+
+@pytest.mark.parametrize("platform", ["node", "browser"])
+def test_the_plain_sdk_holds_nothing_of_the_mcp_server(project, platform):
+    options = ["--bundle", "--format=esm", f"--platform={platform}"]
+    bundle = run(project, MODULES / ".bin/esbuild", *options, "cairn-sdk")
+    assert "dist/events.js" in bundle
+    assert [name for name in [*MCP_DEPENDENCIES, "dist/mcp"] if name in bundle] == []

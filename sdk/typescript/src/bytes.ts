@@ -75,3 +75,9 @@ export async function gather(chunks: Chunks): Promise<Uint8Array<ArrayBuffer>> {
   }
   return whole;
 }
+
+/** crypto.randomUUID is missing on pages served over plain HTTP. */
+export function randomHex(size: number): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(size));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}

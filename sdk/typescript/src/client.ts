@@ -1,5 +1,8 @@
 import { type EventOptions, EventStream } from "./events.js";
-import type { Identity, Status, Usage } from "./records.js";
+import { Images } from "./images.js";
+import { Keys } from "./keys.js";
+import { type Page, itemsFrom } from "./pages.js";
+import type { AuditEntry, Identity, Status, Usage } from "./records.js";
 import { Sandboxes } from "./sandboxes.js";
 import { Snapshots } from "./snapshots.js";
 import { type CairnOptions, type Query, Transport } from "./transport.js";
@@ -8,6 +11,8 @@ import { type CairnOptions, type Query, Transport } from "./transport.js";
 export class Cairn {
   readonly sandboxes: Sandboxes;
   readonly snapshots: Snapshots;
+  readonly images: Images;
+  readonly keys: Keys;
   /** @internal */
   readonly transport: Transport;
 
@@ -15,10 +20,12 @@ export class Cairn {
     this.transport = new Transport(options);
     this.sandboxes = new Sandboxes(this);
     this.snapshots = new Snapshots(this.transport);
+    this.images = new Images(this.transport);
+    this.keys = new Keys(this.transport);
   }
 
   /** The same client, but whose calls, and those of its sandboxes, end when `signal` fires. */
-  withSignal(signal: AbortSignal): Cairn {
+  withSignal(signal: AbortSignal | undefined): Cairn {
     return new Cairn({ ...this.transport.options, signal });
   }
 
@@ -33,6 +40,16 @@ export class Cairn {
   /** The space that deleting each sandbox, or any one snapshot, would free. */
   usage(): Promise<Usage> {
     return this.request("GET", "/v1/usage");
+  }
+
+  /** Who did what, newest first. Each page is fetched when the loop reaches it. */
+  async *audit({ pageSize: limit }: { pageSize?: number } = {}): AsyncGenerator<AuditEntry, void> {
+    const fetchPage = (cursor?: string) =>
+      this.request<Page & { entries: AuditEntry[] }>("GET", "/v1/audit", undefined, {
+        limit,
+        cursor,
+      });
+    yield* itemsFrom(await fetchPage(), (page) => page.entries, fetchPage);
   }
 
   /** Resolves once subscribed, so that a list read afterwards misses no change. */

@@ -5,6 +5,8 @@ const MAX_QUOTED_CHARACTERS = 200;
 /** Any failure of the SDK. `status` is the HTTP status, or 0 if the daemon gave none. */
 export class CairnError extends Error {
   override name = "CairnError";
+  /** How long the daemon asked to be left alone. */
+  declare retryAfterMs?: number;
 
   constructor(
     readonly status: number,
@@ -51,7 +53,7 @@ export class AttemptError extends CairnError {
     options?: ErrorOptions,
   ) {
     const kept = `snapshot ${snapshot.id} (${snapshot.name}) is kept`;
-    super(0, code, `${what} (${messageOf(why)}); ${kept}`, options);
+    super(0, code, `${what} (${reasonOf(why)}); ${kept}`, options);
   }
 }
 
@@ -60,12 +62,12 @@ function ending(result: ExecResult): string {
   return result.signal ? `was killed by ${result.signal}` : `exited with ${result.exit_code}`;
 }
 
-function messageOf(error: unknown): string {
+export function reasonOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
 /** The error in a reply, which a proxy may have written in place of the daemon. */
-export function refusal(status: number, body: string): CairnError {
+function errorIn(status: number, body: string): CairnError {
   try {
     const { error } = JSON.parse(body) as { error: { code: string; message: string } };
     return new CairnError(status, error.code, error.message);
@@ -75,11 +77,16 @@ export function refusal(status: number, body: string): CairnError {
   }
 }
 
+export function refusal(status: number, body: string, retryAfter?: string | null): CairnError {
+  const retryAfterMs = Number(retryAfter) * 1000;
+  return Object.assign(errorIn(status, body), retryAfterMs > 0 && { retryAfterMs });
+}
+
 /** The system's name for a network fault. Node's fetch wraps it, and browsers withhold it. */
 function faultOf(error: unknown): string {
   const { code, cause } = error as { code?: unknown; cause?: unknown };
   if (typeof code === "string") return code;
-  return cause ? faultOf(cause) : messageOf(error);
+  return cause ? faultOf(cause) : reasonOf(error);
 }
 
 export function wasDropped(error: unknown): boolean {

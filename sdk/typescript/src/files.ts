@@ -1,6 +1,6 @@
 import { type Data, checkData, toText } from "./bytes.js";
 import { ignoreNotFound } from "./errors.js";
-import type { FileEntry, RestoredPath } from "./records.js";
+import type { FileChange, FileEntry, RestoredPath } from "./records.js";
 import type { Transport } from "./transport.js";
 
 export interface WriteOptions {
@@ -83,7 +83,9 @@ export class Files extends ReadableFiles {
 /** The files of a snapshot. Reading them does not disturb its sandbox. */
 export class SnapshotFiles extends ReadableFiles {
   /** Puts a file or a tree back into the running sandbox, and removes what was added under it. */
-  restore(path: string): Promise<RestoredPath> {
-    return this.transport.json("POST", `${this.route}/restore`, { json: { path } });
+  restore(path: string | Pick<FileChange, "path" | "path_base64">): Promise<RestoredPath> {
+    const file = typeof path === "string" ? { path } : path;
+    const json = file.path_base64 ? { path_base64: file.path_base64 } : { path: file.path };
+    return this.transport.json("POST", `${this.route}/restore`, { json });
   }
 }

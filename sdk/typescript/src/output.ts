@@ -40,6 +40,7 @@ export class Backlog {
   #readers = 0;
   #overflows = false;
   #ended = false;
+  #failure?: { error: unknown };
 
   async put(chunk: OutputChunk): Promise<void> {
     this.#chunks.push(chunk);
@@ -57,7 +58,9 @@ export class Backlog {
     this.#wake();
   }
 
-  end(): void {
+  /** A failure is thrown after the last chunk. Only the first end counts. */
+  end(failure?: { error: unknown }): void {
+    if (!this.#ended) this.#failure = failure;
     this.#ended = true;
     this.#wake();
   }
@@ -68,6 +71,7 @@ export class Backlog {
       for (;;) {
         const chunk = this.#take();
         if (chunk) yield chunk;
+        else if (this.#failure) throw this.#failure.error;
         else if (this.#ended) return;
         else await this.#change();
       }

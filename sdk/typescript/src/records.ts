@@ -3,6 +3,8 @@
 export type SandboxStatus =
   "creating" | "running" | "stopping" | "stopped" | "starting" | "deleting" | "deleted" | "error";
 
+export type Network = "outbound" | "none";
+
 export interface Creator {
   member_id: string;
   email: string;
@@ -37,6 +39,7 @@ export interface SandboxInfo {
   updated_at: string;
   deleted_at: string | null;
   created_by: Creator;
+  network: Network;
   retention: Retention | null;
   snapshot_every_seconds: number | null;
   idle_stop_seconds: number | null;
@@ -213,4 +216,51 @@ export interface Status {
   accelerator: "kvm" | "tcg";
   page_tracking: "exact" | "pagemap";
   spares_ready: number;
+  /** What guests can get on this host. */
+  network: Network;
+  /** Why that is "none". */
+  network_reason: string | null;
+}
+
+export interface Image extends Pick<SandboxInfo, "cwd" | "env"> {
+  id: string;
+  name: string;
+  kind: "default" | "imported" | "built" | "template";
+  /** The reference that was pulled, the packages that were added, or the snapshot's id. */
+  source: string | null;
+  size_bytes: number;
+  created_at: string;
+  created_by: Creator | null;
+}
+
+export interface Key {
+  id: string;
+  name: string;
+  scope: Scope;
+  operator: boolean;
+  workspace: { id: string; name: string };
+  member: Member;
+  created_at: string;
+  expires_at: string | null;
+}
+
+export interface NewKey extends Key {
+  /** The secret, which is shown only this once. */
+  key: string;
+}
+
+export interface AuditEntry {
+  at: string;
+  /** Such as "snapshot.restore". */
+  action: string;
+  /** The id of what it was done to. */
+  target: string | null;
+  /** The id of what it made. */
+  result: string | null;
+  /** "ok", an error's code or "disconnected". Null if it has not ended, or the daemon died. */
+  outcome: string | null;
+  /** This and the next two are null for the daemon's own work. */
+  key_id: string | null;
+  email: string | null;
+  address: string | null;
 }

@@ -1,15 +1,20 @@
 import { type ExportOptions, type ImportOptions, exportQuery } from "./archives.js";
+import { attempt } from "./attempt.js";
+import { type BisectOptions, type Bisection, bisect } from "./bisect.js";
 import { type Data, checkData } from "./bytes.js";
 import type { Cairn } from "./client.js";
-import { AttemptError, CairnError, TimeoutError, ignoreNotFound } from "./errors.js";
+import { CairnError, TimeoutError } from "./errors.js";
 import { type ExecOptions, exec } from "./exec.js";
 import { type Environment, fieldsOf } from "./fields.js";
 import { Files } from "./files.js";
 import { type SnapshotNode, snapshotTree } from "./history.js";
+import type { Listener } from "./platform/types.js";
+import { type Connection, type ForwardOptions, connect, forward } from "./ports.js";
 import { type PruneOptions, prune } from "./prune.js";
 import type {
   ExecResult,
   Manifest,
+  Network,
   PruneResult,
   SandboxInfo,
   SandboxStatus,
@@ -38,7 +43,7 @@ export interface RetentionOptions {
   includePinned?: boolean;
 }
 
-/** What the daemon does unasked. Null clears a field, and a fork inherits those left out. */
+/** What the daemon does unasked. A fork inherits it. In `setPolicy`, null clears a field. */
 export interface Policy {
   retention?: RetentionOptions | null;
   /** Skips when only idle noise has changed. */
@@ -51,6 +56,8 @@ export interface ForkOptions extends Policy {
   name?: string;
   gitBranch?: string;
   prNumber?: number;
+  /** By default the parent's, or else "outbound" if the host offers it. */
+  network?: Network;
 }
 
 export interface WaitOptions {
@@ -220,29 +227,27 @@ export class Sandbox {
   }
 
   /** Runs `work`, and rolls the sandbox back if it throws. Gives its result, or rethrows. */
-  async attempt<T>(work: (sandbox: this) => T | Promise<T>): Promise<T> {
-    const snapshot = await this.snapshot();
-    let result: T;
-    try {
-      result = await work(this);
-    } catch (cause) {
-      await this.restore(snapshot).catch((why: unknown) => {
-        throw new AttemptError("rollback_failed", snapshot, "the rollback failed", why, { cause });
-      });
-      await this.#discard(snapshot, "was rolled back", { cause });
-      throw cause;
-    }
-    await this.#discard(snapshot, "succeeded");
-    return result;
+  attempt<T>(work: (sandbox: this) => T | Promise<T>): Promise<T> {
+    return attempt(
+      this,
+      () => work(this),
+      (record) => (this.#record = record),
+    );
   }
 
-  async #discard(snapshot: Snapshot, outcome: string, options?: ErrorOptions): Promise<void> {
-    try {
-      await this.client.snapshots.delete(snapshot.id).catch(ignoreNotFound);
-    } catch (why) {
-      const what = `the attempt ${outcome}, but the clean-up failed`;
-      throw new AttemptError("cleanup_failed", snapshot, what, why, options);
-    }
+  /** Finds the first snapshot in which a command fails, by running it in throwaway forks. */
+  bisect(command: Command, options: BisectOptions = {}): Promise<Bisection> {
+    return bisect(this, command, options);
+  }
+
+  /** Opens one TCP connection to a server in the guest, which needs no network. */
+  connect(port: number): Promise<Connection> {
+    return connect(this.client.transport, this.#path, port);
+  }
+
+  /** In Node, listens on a local port that leads to the guest's, also after a restore. */
+  forward(port: number, options: ForwardOptions = {}): Promise<Listener> {
+    return forward(this.client.transport, this.#path, port, options);
   }
 
   #call<T>(method: string, route: string, options?: object): Promise<T> {

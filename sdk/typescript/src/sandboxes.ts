@@ -7,6 +7,7 @@ export interface CreateOptions extends ForkOptions, Session {
   vcpus?: number;
   ramMb?: number;
   diskGb?: number;
+  /** A name or an id. */
   image?: string;
   /** Starts from this snapshot, with its size and session, in place of an image. */
   snapshotId?: string;

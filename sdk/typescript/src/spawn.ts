@@ -1,14 +1,14 @@
-import { type Data, checkData, chunksOf, toBytes, toText } from "./bytes.js";
+import { type Data, checkData, chunksOf } from "./bytes.js";
 import { CairnError, TimeoutError, dropped } from "./errors.js";
 import { type Environment, pairsOf } from "./fields.js";
+import { inputMessages, messageOf, receive } from "./messages.js";
 import { Backlog, type OutputChunk, Transcript } from "./output.js";
 import type { Socket } from "./platform/types.js";
 import type { ExecResult, Exit } from "./records.js";
-import { Watchdog, follow } from "./timing.js";
+import { Watchdog, follow, optional, rejection } from "./timing.js";
 import type { Transport } from "./transport.js";
 
 const DEFAULT_MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
-const STDIN_PIECE_BYTES = 256 * 1024;
 
 /** A script for `bash -lc`, or a program and its arguments. */
 export type Command = string | readonly string[];
@@ -59,10 +59,15 @@ export class CommandHandle implements AsyncIterable<OutputChunk> {
   ) {
     const { cwd, env, tty, rows, cols, stdin } = options;
     const query = { ...(command !== undefined && programOf(command)), cwd, tty, rows, cols };
+    const variables = pairsOf(env);
     if (stdin !== undefined) checkData(stdin);
     this.#life = new Watchdog(options.timeoutMs ?? Infinity, "the command");
     follow(this.#life, transport.options.signal);
-    this.#socket = transport.attach(sandboxPath, query, pairsOf(env), this.#life.signal);
+    this.#socket = transport.socket(sandboxPath, "attach", {
+      query,
+      env: variables,
+      signal: this.#life.signal,
+    });
     this.#result = optional(this.#run(options, transport.baseUrl));
 
     if (options.onStdout ?? options.onStderr) this.#backlog.allowOverflow();
@@ -93,26 +98,24 @@ export class CommandHandle implements AsyncIterable<OutputChunk> {
     checkData(data);
     return this.#queueInput(async () => {
       for await (const chunk of chunksOf(data)) {
-        for (let start = 0; start < chunk.length; start += STDIN_PIECE_BYTES) {
-          await this.#send("i", chunk.subarray(start, start + STDIN_PIECE_BYTES));
-        }
+        for (const message of inputMessages(chunk)) await this.#send(message);
       }
     });
   }
 
   closeStdin(): void {
-    if (!this.#stdinClosed) void this.#queueInput(() => this.#send("e", ""));
+    if (!this.#stdinClosed) void this.#queueInput(() => this.#send(messageOf("e")));
     this.#stdinClosed = true;
   }
 
   resize(rows: number, cols: number): void {
-    void optional(this.#send("r", `${rows} ${cols}`));
+    void optional(this.#send(messageOf("r", `${rows} ${cols}`)));
   }
 
   /** Signals the process group. With no signal, drops the connection, which kills the command. */
   kill(signal?: string): void {
     if (signal) {
-      void optional(this.#send("s", signal));
+      void optional(this.#send(messageOf("s", signal)));
     } else {
       this.#abandoned = true;
       this.#life.abort(new CairnError(0, "attach_closed", "the command was ended by kill()"));
@@ -126,13 +129,9 @@ export class CommandHandle implements AsyncIterable<OutputChunk> {
     return this.#lastInput;
   }
 
-  async #send(type: string, payload: string | Uint8Array): Promise<void> {
+  async #send(message: Uint8Array<ArrayBuffer>): Promise<void> {
     const socket = await this.#socket;
     if (this.#life.signal.aborted) throw new CairnError(0, "stdin_closed", "the command has ended");
-    const bytes = toBytes(payload);
-    const message = new Uint8Array(1 + bytes.length);
-    message[0] = type.charCodeAt(0);
-    message.set(bytes, 1);
     await socket.send(message);
   }
 
@@ -140,7 +139,9 @@ export class CommandHandle implements AsyncIterable<OutputChunk> {
     const { maxOutputBytes = DEFAULT_MAX_OUTPUT_BYTES } = options;
     const kept = { stdout: new Transcript(maxOutputBytes), stderr: new Transcript(maxOutputBytes) };
     const callbacks = { stdout: options.onStdout, stderr: options.onStderr };
-    const deliver = async (chunk: OutputChunk): Promise<void> => {
+    const deliver = async (type: string, data: Uint8Array): Promise<void> => {
+      if (type !== "o" && type !== "x") return;
+      const chunk: OutputChunk = { stream: type === "o" ? "stdout" : "stderr", data };
       kept[chunk.stream].add(chunk.data);
       await callbacks[chunk.stream]?.(chunk.data);
       await this.#backlog.put(chunk);
@@ -150,7 +151,10 @@ export class CommandHandle implements AsyncIterable<OutputChunk> {
       const socket = await this.#socket;
       const started = performance.now();
       this.#life.arm();
-      const exit = await Promise.race([cutShort(this.#life.signal), receive(socket, deliver)]);
+      const exit = await Promise.race([
+        rejection(this.#life.signal).catch(timedOut),
+        receive(socket, deliver),
+      ]);
       if (!exit) throw dropped("attach_closed", baseUrl);
       return {
         ...exit,
@@ -167,38 +171,8 @@ export class CommandHandle implements AsyncIterable<OutputChunk> {
   }
 }
 
-/** Hands output on until the exit. Gives nothing if the socket closes first. */
-async function receive(
-  socket: Socket,
-  deliver: (chunk: OutputChunk) => Promise<void>,
-): Promise<Exit | undefined> {
-  for await (const message of socket.messages) {
-    const data = message.subarray(1);
-    switch (String.fromCharCode(message[0] ?? 0)) {
-      case "o":
-        await deliver({ stream: "stdout", data });
-        break;
-      case "x":
-        await deliver({ stream: "stderr", data });
-        break;
-      case "q":
-        return JSON.parse(toText(data)) as Exit;
-      case "!":
-        throw new CairnError(0, "session_error", toText(data));
-    }
-  }
-  return undefined;
-}
-
 /** A time-out is a result, and any other reason to abort is an error. */
-async function cutShort(signal: AbortSignal): Promise<Exit> {
-  if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
-  if (signal.reason instanceof TimeoutError) return { exit_code: -1, timed_out: true };
-  throw signal.reason;
-}
-
-/** Lets a promise go unawaited without an unhandled rejection. */
-function optional<T>(promise: Promise<T>): Promise<T> {
-  promise.catch(() => undefined);
-  return promise;
+function timedOut(reason: unknown): Exit {
+  if (reason instanceof TimeoutError) return { exit_code: -1, timed_out: true };
+  throw reason;
 }

@@ -59,3 +59,15 @@ export class Watchdog extends AbortController {
     clearTimeout(this.#timer);
   }
 }
+
+/** Rejects with the signal's reason when it fires. */
+export async function rejection(signal: AbortSignal): Promise<never> {
+  if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+  throw signal.reason;
+}
+
+/** Lets a promise go unawaited without an unhandled rejection. */
+export function optional<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(() => undefined);
+  return promise;
+}

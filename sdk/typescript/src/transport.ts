@@ -1,16 +1,23 @@
 import { platform } from "#platform";
 
-import { type Chunks, type Data, chunksOf, gather, isWhole, streamOf, toText } from "./bytes.js";
+import {
+  type Chunks,
+  type Data,
+  chunksOf,
+  gather,
+  isWhole,
+  randomHex,
+  streamOf,
+  toText,
+} from "./bytes.js";
 import { CairnError, dropped, refusal, unreachable, wasDropped } from "./errors.js";
 import { type Fetch, sendBy } from "./platform/fetch.js";
 import type { HttpReply, Send, Socket } from "./platform/types.js";
-import { Watchdog, follow, sleep } from "./timing.js";
+import { Retries } from "./retries.js";
+import { Watchdog, follow } from "./timing.js";
 
 const DEFAULT_URL = "http://127.0.0.1:7420";
 const DEFAULT_TIMEOUT_MS = 30 * 60_000;
-const RETRY_DELAYS_MS = [50, 200, 500, 1000];
-const RETRIED_STATUSES = [429, 503];
-const MAX_RETRY_AFTER_MS = 60_000;
 
 export interface CairnOptions {
   /** By default CAIRN_API_KEY. */
@@ -30,7 +37,8 @@ export type Query = Record<string, string | number | boolean | readonly string[]
 export interface CallOptions {
   query?: Query;
   json?: unknown;
-  data?: Data;
+  /** A function gives the same stream anew for each try. */
+  data?: Data | (() => Chunks);
   /** How long the daemon was asked to work, which the time-out is added to. */
   workMs?: number;
   headers?: Record<string, string>;
@@ -97,30 +105,34 @@ export class Transport {
     return this.#call("GET", path, options, (body) => body);
   }
 
-  /** Never retried, since the command may have started. */
-  async attach(
+  /** Retried only after a refusal, since otherwise the command may have started. */
+  async socket(
     sandboxPath: string,
-    query: Query,
-    env: string[] | undefined,
-    signal: AbortSignal,
+    route: "attach" | "forward",
+    { query, env, signal }: { query: Query; env?: string[]; signal: AbortSignal },
   ): Promise<Socket> {
-    const url = this.#url(`${sandboxPath}/attach`, query);
+    const url = this.#url(`${sandboxPath}/${route}`, query);
     url.protocol = url.protocol.replace("http", "ws");
-    const ticket = async (): Promise<string> =>
-      (await this.json<{ ticket: string }>("POST", `${sandboxPath}/tickets`, { json: { env } }))
-        .ticket;
+    const headers = { Authorization: this.#authorization };
+    const ticket = async (): Promise<string> => {
+      const path = `${sandboxPath}/tickets`;
+      return (await this.json<{ ticket: string }>("POST", path, { json: { env }, signal })).ticket;
+    };
 
-    const watchdog = this.#watchdog();
-    follow(watchdog, signal);
-    watchdog.arm();
-    try {
-      const headers = { Authorization: this.#authorization };
-      return await platform.connect({ url, headers, env, ticket, signal: watchdog.signal });
-    } catch (error) {
-      watchdog.signal.throwIfAborted();
-      throw this.#explain("attach_failed", error);
-    } finally {
-      watchdog.disarm();
+    for (const retries = new Retries(signal); ;) {
+      const watchdog = this.#watchdog();
+      follow(watchdog, signal);
+      watchdog.arm();
+      try {
+        return await platform.connect({ url, headers, env, ticket, signal: watchdog.signal });
+      } catch (thrown) {
+        watchdog.signal.throwIfAborted();
+        watchdog.abort();
+        const error = this.#explain("attach_failed", thrown);
+        if (!error.status || !(await retries.wait(error))) throw error;
+      } finally {
+        watchdog.disarm();
+      }
     }
   }
 
@@ -137,14 +149,14 @@ export class Transport {
       ...options.headers,
       Authorization: this.#authorization,
     };
-    if (method !== "GET") headers["Idempotency-Key"] = randomKey();
+    if (method !== "GET") headers["Idempotency-Key"] = randomHex(16);
     if (data !== undefined) {
       headers["Content-Type"] =
         json === undefined ? "application/octet-stream" : "application/json";
     }
 
-    const repeatable = data === undefined || isWhole(data);
-    const delays = repeatable ? [...RETRY_DELAYS_MS] : [];
+    const repeatable = data === undefined || isWhole(data) || typeof data === "function";
+    const retries = new Retries(cancel);
     let firstDrop: CairnError | undefined;
     for (;;) {
       const watchdog = this.#watchdog(options);
@@ -154,10 +166,12 @@ export class Transport {
       watchdog.arm();
       try {
         signal.throwIfAborted();
-        const body = repeatable ? data : outgoing(data, watchdog);
+        const body = data === undefined || isWhole(data) ? data : outgoing(data, watchdog);
         reply = await this.#send({ method, url, headers, body, signal });
         const chunks = this.#incoming(reply.body, watchdog, part);
-        if (reply.status >= 300) throw refusal(reply.status, toText(await gather(chunks)));
+        if (reply.status >= 300) {
+          throw refusal(reply.status, toText(await gather(chunks)), reply.retryAfter);
+        }
         return await consume(chunks, watchdog, reply.status);
       } catch (thrown) {
         signal.throwIfAborted();
@@ -166,14 +180,7 @@ export class Transport {
         const lost = error.code === "network_error";
         // A drop says more than the refused connections after it: the call may have taken effect.
         if (lost && (reply || wasDropped(thrown))) firstDrop ??= error;
-
-        const delay = delays.shift();
-        const asked = Number(reply?.retryAfter) * 1000 || 0;
-        const passing = lost || RETRIED_STATUSES.includes(error.status);
-        if (!passing || !delay || asked > MAX_RETRY_AFTER_MS) {
-          throw lost ? (firstDrop ?? error) : error;
-        }
-        await sleep(Math.max(asked, delay * (0.5 + Math.random())), cancel);
+        if (!repeatable || !(await retries.wait(error))) throw lost ? (firstDrop ?? error) : error;
       } finally {
         watchdog.disarm();
       }
@@ -189,6 +196,7 @@ export class Transport {
         yield chunk;
         watchdog.arm();
       }
+      watchdog.signal.throwIfAborted();
     } catch (cause) {
       watchdog.signal.throwIfAborted();
       throw dropped("network_error", this.baseUrl, { cause });
@@ -220,10 +228,10 @@ export class Transport {
 }
 
 /** Time spent waiting for the source is not the daemon's silence, and its errors stay its own. */
-async function* outgoing(data: Data, watchdog: Watchdog): Chunks {
+async function* outgoing(data: Data | (() => Chunks), watchdog: Watchdog): Chunks {
   try {
     watchdog.disarm();
-    for await (const chunk of chunksOf(data)) {
+    for await (const chunk of typeof data === "function" ? data() : chunksOf(data)) {
       watchdog.arm();
       yield chunk;
       watchdog.disarm();
@@ -233,9 +241,4 @@ async function* outgoing(data: Data, watchdog: Watchdog): Chunks {
     watchdog.abort(error);
     throw error;
   }
-}
-
-/** crypto.randomUUID is missing on pages served over plain HTTP. */
-function randomKey(): string {
-  return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }

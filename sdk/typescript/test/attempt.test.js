@@ -75,6 +75,33 @@ test("a failed clean-up after a rollback keeps the work's error", async (t) => {
   assert.match(error.message, /rolled back/);
 });
 
+test("a retention rule spares the attempt's snapshot, or else the attempt is refused", async (t) => {
+  const ruled = await createSandbox(t, { retention: { keepLast: 1, includeNamed: true } });
+  let last;
+  const work = async () => {
+    await ruled.snapshot();
+    last = await ruled.snapshot();
+    throw mistake;
+  };
+  await assert.rejects(ruled.attempt(work), (error) => error === mistake);
+  assert.deepEqual(ids(await ruled.snapshots()), [last.id]);
+
+  await ruled.setPolicy({ retention: { keepLast: 1, includeNamed: true, includePinned: true } });
+  await assert.rejects(ruled.attempt(work), { code: "unsafe_retention" });
+});
+
+test("work that a signal cuts short is undone", async () => {
+  const stop = new AbortController();
+  const box = await cairn.withSignal(stop.signal).sandboxes.get(sbx.id);
+  const work = async () => {
+    await box.files.write("half-done", "");
+    stop.abort(mistake);
+    await box.files.write("done", "");
+  };
+  await assert.rejects(box.attempt(work), (error) => error === mistake);
+  assert.deepEqual([await sbx.files.exists("half-done"), await sbx.snapshots()], [false, []]);
+});
+
 test("work may delete its own sandbox", async (t) => {
   const doomed = await createSandbox(t);
   assert.equal(await doomed.attempt(() => doomed.delete().then(() => "done")), "done");

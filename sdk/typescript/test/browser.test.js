@@ -8,8 +8,9 @@ import { gzipSync } from "node:zlib";
 
 import { chromium } from "playwright-core";
 
-import { SMALL } from "./support/fixtures.js";
+import { SMALL, createSandbox } from "./support/fixtures.js";
 import { listen } from "./support/proxy.js";
+import { PORTS, startServers } from "./support/servers.js";
 import { MANIFEST, entry } from "./support/tar.js";
 
 const { CAIRN_API_KEY: apiKey, CAIRN_API_URL: baseUrl } = process.env;
@@ -72,6 +73,25 @@ async function search(bytes) {
   return { ...found, cut };
 }
 
+/** Runs in the page. */
+async function watchAndDial({ apiKey, baseUrl, id, port }) {
+  const { Cairn } = await import("cairn-sdk");
+  const cairn = new Cairn({ apiKey, baseUrl });
+  const sbx = await cairn.sandboxes.get(id);
+  const seen = { forward: await sbx.forward(port).catch((error) => error.code) };
+
+  const connection = await sbx.connect(port);
+  await new Blob(["from the page"]).stream().pipeTo(connection.writable);
+  seen.echo = await new Response(connection.readable).text();
+
+  const first = await cairn.events();
+  first.close();
+  await sbx.snapshot();
+  for await (const { type } of await cairn.events({ after: first.lastEventId })) {
+    if (type.startsWith("snapshot")) return { ...seen, type };
+  }
+}
+
 async function openPage(t) {
   const port = new URL(process.env.CAIRN_TEST_ORIGIN).port;
   const { url } = await listen(t, http.createServer(serve), port);
@@ -117,4 +137,15 @@ test("a page drives a sandbox, and no URL holds the key", async (t) => {
     urls.filter((seen) => seen.includes(apiKey) || seen.includes("hush")),
     [],
   );
+});
+
+test("a page reaches a guest's port, and resumes the events", async (t) => {
+  const sbx = await createSandbox(t);
+  await startServers(sbx);
+  const given = { apiKey, baseUrl, id: sbx.id, port: PORTS.echo };
+  assert.deepEqual(await (await openPage(t)).evaluate(watchAndDial, given), {
+    forward: "invalid_request",
+    echo: "from the page",
+    type: "snapshot.created",
+  });
 });

@@ -121,6 +121,16 @@ test("retries end, and a long Retry-After is left to the caller", async (t) => {
   assert.equal(seen.length, 1 + 5);
 });
 
+test("a rate limit is waited out, also when the tries are used up or by a WebSocket", async (t) => {
+  const { sbx, faults, seen } = await throughProxy(t);
+  const limited = refuse(429, "rate_limited", { "Retry-After": "1" });
+  faults.push(...Array(4).fill(refuse(503, "no_capacity")), limited);
+  await sbx.refresh();
+  faults.push(limited);
+  assert.equal((await sbx.spawn(["true"]).wait()).exit_code, 0);
+  assert.equal(seen.length, 6 + 2);
+});
+
 test("a reply that is not Cairn's becomes one line", async (t) => {
   const { sbx, faults } = await throughProxy(t);
   for (const status of [200, 302, 502]) {

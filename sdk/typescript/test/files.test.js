@@ -123,3 +123,13 @@ test("a stream copies between sandboxes, and one left unread can be cancelled", 
   await (await files.readStream("sparse")).cancel();
   assert.equal((await files.stat("sparse")).size, 1024 * MIB);
 });
+
+test("a stream can be cancelled just as its last bytes come", async () => {
+  await sbx.files.write("short", new Uint8Array(30_000));
+  for (let round = 0; round < 20; round++) {
+    const reader = (await sbx.files.readStream("short")).getReader();
+    await reader.read();
+    await reader.cancel();
+  }
+  assert.equal((await sbx.files.read("short")).length, 30_000);
+});

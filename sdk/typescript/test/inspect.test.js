@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { cairn, createSandbox, failure, sh } from "./support/fixtures.js";
+import { cairn, createSandbox, failure, ids, sh } from "./support/fixtures.js";
 
 const sbx = await createSandbox();
 await sh(sbx, "mkdir src; echo one > src/changed; echo old > src/gone");
@@ -32,4 +32,24 @@ test("one path is restored, and the others are left", async () => {
   const reply = await cairn.snapshots.files(before.id).restore("src/gone");
   assert.deepEqual(reply, { path: "/workspace/src/gone", restored: 1, removed: 0 });
   assert.equal(await sh(sbx, "cat src/*"), "two\nold\nnew");
+});
+
+test("bisect follows one line of descent, and leaves no fork", async () => {
+  const take = async (state) => {
+    await sbx.files.write("state", state);
+    return sbx.snapshot();
+  };
+  const good = await take("exit 0");
+  const aside = await take("exit 1");
+  await sbx.restore(good);
+  const [unsure, firstBad] = [await take("exit 125"), await take("exit 1")];
+
+  const command = ["sh", "state"];
+  const found = await sbx.bisect(command, { good: good.id, network: "none" });
+  assert.deepEqual([found.lastGood, found.untested, found.firstBad], [good, [unsure], firstBad]);
+  assert.deepEqual(ids(await cairn.sandboxes.list()), [sbx.id]);
+  await assert.rejects(
+    sbx.bisect(command, { good: aside.id }),
+    failure(0, "invalid_request", /ancestor/),
+  );
 });

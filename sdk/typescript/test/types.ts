@@ -27,6 +27,14 @@ export const cwd: string | undefined = (await readSnapshotMetadata(archive))?.cw
 export const freed: number = (await pruneExpoModules(sbx, { onLog: console.log })).freedBytes;
 await sbx.importSnapshot(await cairn.snapshots.exportStream(snapshot.id));
 
+for await (const event of await cairn.events())
+  if (event.type !== "reset") await cairn.sandboxes.get(event.sandbox_id);
+for await (const file of (await cairn.snapshots.diff(snapshot.id)).files)
+  await cairn.snapshots.files(snapshot.id).restore(file);
+export const reply = new Response((await sbx.connect(80)).readable);
+
+// @ts-expect-error A snapshot's files cannot be written.
+await cairn.snapshots.files(snapshot.id).write("note", "");
 // @ts-expect-error Options are camelCase.
 await cairn.sandboxes.create({ ram_mb: 256 });
 // @ts-expect-error Only exec takes check.

@@ -33,8 +33,8 @@ async function connect({ url, ticket, signal }: SocketRequest): Promise<Socket> 
   await new Promise((resolve, reject) => {
     socket.onopen = resolve;
     socket.onerror = () => {
-      const hint = "is the sandbox running, and does the directory exist?";
-      reject(new CairnError(0, "attach_failed", `the command did not start; ${hint}`));
+      const hint = "is the sandbox running, and is the directory there or the port open?";
+      reject(new CairnError(0, "attach_failed", `the WebSocket did not open; ${hint}`));
     };
   });
 
@@ -49,4 +49,16 @@ async function connect({ url, ticket, signal }: SocketRequest): Promise<Socket> 
   };
 }
 
-export const platform: Platform = { variables: {}, send: sendBy(fetchWithBlob), connect };
+function lacking(ability: string): () => never {
+  return () => {
+    throw new CairnError(0, "invalid_request", `a browser cannot ${ability}`);
+  };
+}
+
+export const platform: Platform = {
+  variables: {},
+  send: sendBy(fetchWithBlob),
+  connect,
+  listen: lacking("listen on a port: use connect()"),
+  readFile: lacking("open a path: pass a File"),
+};

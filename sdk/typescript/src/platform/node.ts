@@ -1,6 +1,7 @@
 // Node's fetch gives up on a reply after 300 s, which a first create or a long command can pass,
 // so requests go through node:http. Its global agents keep connections alive.
 
+import { createReadStream } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import type net from "node:net";
@@ -10,15 +11,18 @@ import { pipeline } from "node:stream/promises";
 
 import { type Chunks, chunksOf } from "../bytes.js";
 import { refusal } from "../errors.js";
+import { listen } from "./listener.js";
 import type { HttpReply, HttpRequest, Platform, Socket, SocketRequest } from "./types.js";
 
 const MAX_EAGER_LENGTH = 1024 * 1024;
 
-function send({ url, body = "", ...options }: HttpRequest): Promise<HttpReply> {
+function send({ url, body = "", signal, ...options }: HttpRequest): Promise<HttpReply> {
   return new Promise((resolve, reject) => {
     const eager =
       (typeof body === "string" || body instanceof Uint8Array) && body.length <= MAX_EAGER_LENGTH;
     const request = (url.protocol === "https:" ? https : http).request(url, options);
+    // With an error, as by Node's own `signal`, destroying a reply that has just ended can crash.
+    signal.addEventListener("abort", () => request.destroy());
     request.on("error", reject).on("response", (reply) => {
       // A refusal can come before the upload is over.
       if (!request.writableEnded) reply.once("end", () => request.destroy());
@@ -33,7 +37,7 @@ function send({ url, body = "", ...options }: HttpRequest): Promise<HttpReply> {
 /** Asks first: the daemon cuts off a large upload that it has refused, and the reason is lost. */
 function upload(request: http.ClientRequest, chunks: Chunks): void {
   const staged = new PassThrough();
-  pipeline(chunks, staged).catch((error: unknown) => request.destroy(error as Error));
+  pipeline(chunks, staged).catch(() => request.destroy());
   request.once("continue", () => staged.pipe(request)).once("close", () => staged.destroy());
   request.setHeader("Expect", "100-continue").flushHeaders();
 }
@@ -63,7 +67,8 @@ async function connect({ url, headers, env, signal }: SocketRequest): Promise<So
       if (url.protocol === "ws:") plain = reply.socket;
     });
     socket.on("unexpected-response", (_request, reply) => {
-      text(reply).then((body) => reject(refusal(reply.statusCode ?? 0, body)), reject);
+      const { statusCode = 0, headers } = reply;
+      text(reply).then((body) => reject(refusal(statusCode, body, headers["retry-after"])), reject);
     });
   });
 
@@ -73,4 +78,10 @@ async function connect({ url, headers, env, signal }: SocketRequest): Promise<So
   };
 }
 
-export const platform: Platform = { variables: process.env, send, connect };
+export const platform: Platform = {
+  variables: process.env,
+  send,
+  connect,
+  listen,
+  readFile: (path) => createReadStream(path),
+};

@@ -1,6 +1,7 @@
 // What the SDK needs of Node or a browser. package.json picks one of them as "#platform".
 
 import type { Chunks, Whole } from "../bytes.js";
+import type { Connection } from "../ports.js";
 
 export interface HttpRequest {
   method: string;
@@ -35,8 +36,27 @@ export interface Socket {
   send(message: Uint8Array<ArrayBuffer>): Promise<void>;
 }
 
+export interface ListenRequest {
+  host: string;
+  port: number;
+  /** Makes the far end for a connection that has come in. */
+  open: () => Promise<Connection>;
+  onError?: (error: unknown) => void;
+  /** Closes the listener, whenever it fires. */
+  signal?: AbortSignal;
+}
+
+export interface Listener {
+  readonly host: string;
+  readonly port: number;
+  /** Stops listening, and cuts the connections that are open. */
+  close(): Promise<void>;
+}
+
 export interface Platform {
   variables: Record<string, string | undefined>;
   send: Send;
   connect: (request: SocketRequest) => Promise<Socket>;
+  listen: (request: ListenRequest) => Promise<Listener>;
+  readFile: (path: string) => Chunks;
 }

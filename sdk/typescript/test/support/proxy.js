@@ -36,6 +36,11 @@ export async function startProxy(t, options = {}) {
   });
   server.on("upgrade", (request, socket) => {
     seen.push({ line: `${request.method} ${request.url}` });
+    if (faults.length) {
+      const response = new http.ServerResponse(request);
+      response.assignSocket(socket);
+      return faults.shift()(request, response);
+    }
     const upstream = net.connect(daemon.port, daemon.hostname).on("error", () => socket.destroy());
     const headers = Object.entries(request.headers).map(([name, value]) => `${name}: ${value}\r\n`);
     upstream.write(`GET ${request.url} HTTP/1.1\r\n${headers.join("")}\r\n`);
