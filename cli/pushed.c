@@ -2,12 +2,12 @@
 
 #include "cli/resolve.h"
 
+/* The sort is stable, so a page's order of those from one second stays. */
 static gint compare_newest_first(gconstpointer one, gconstpointer other)
 {
     const json_t *a = *(json_t *const *)one;
     const json_t *b = *(json_t *const *)other;
-    int order = strcmp(record_text(b, "created_at"), record_text(a, "created_at"));
-    return order ? order : strcmp(record_text(b, "id"), record_text(a, "id"));
+    return strcmp(record_text(b, "created_at"), record_text(a, "created_at"));
 }
 
 static bool is_of(const json_t *snapshot, const char *sandbox)
