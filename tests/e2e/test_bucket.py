@@ -239,7 +239,13 @@ def test_passing_errors_are_tried_again_and_a_cut_transfer_resumes(fleet):
     faults = itertools.cycle(
         ["cut", None, None, (503, "SlowDown"), None, (400, "RequestTimeout"), None]
     )
-    fleet.first.proxy.meddle = lambda method, path: next(faults)
+
+    def meddle(method, path):
+        """A reply to HEAD has no body to name an error in."""
+        fault = next(faults)
+        return "cut" if fault and method == "HEAD" else fault
+
+    fleet.first.proxy.meddle = meddle
     sent = fleet.first.push(snapshot)
     whole = sum(fleet.objects("blobs").values())
     assert sent < whole - sent_before + (1 << 20) and sent_before > 1 << 20
@@ -249,7 +255,7 @@ def test_passing_errors_are_tried_again_and_a_cut_transfer_resumes(fleet):
         fleet.second.pull(snapshot)
     assert fleet.second.api.sandboxes() == []
     fleet.second.restart()
-    fleet.second.proxy.meddle = lambda method, path: next(faults)
+    fleet.second.proxy.meddle = meddle
     pulled = fleet.second.pull(snapshot)
     assert pulled.arrival["received_bytes"] < whole - (1 << 20)
     assert contents(pulled) == holds
@@ -310,6 +316,7 @@ def test_removal_frees_what_no_snapshot_uses_however_long_the_list(fleet):
     fleet.await_sweep()
     assert not fleet.objects("blobs").keys() & strays and not fleet.objects("notices")
     assert fleet.objects("blobs").keys() < before.keys() - strays
+    fleet.second.restart()  # It would rest for ten times as long as that sweep took.
     assert contents(fleet.second.pull(second)) == holds
 
     fleet.first.remove(second)
