@@ -24,6 +24,7 @@ foreach name, replaced : {
   'images': ['getaddrinfo', 'workshop_map'],
   'import': [],
   'layer': [],
+  'parcel': [],
   'requests': [
     'bring_up_paused',
     'connection_is_up',

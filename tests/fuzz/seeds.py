@@ -176,3 +176,28 @@ def images():
         (b"a", named(b"0")),
     ]:
         yield sections(reference, configuration, request)
+
+
+def parcel():
+    machine = "version=1&vcpus=1&ram_mb=256&disk_gb=1&type=pc-i440fx-7.2&accelerator=tcg&cpu=max"
+    description = {
+        "version": 1,
+        "id": "snp_" + "a" * 16,
+        "parent_id": None,
+        "sandbox_id": "sbx_" + "a" * 16,
+        **dict.fromkeys(["name", "sandbox_name", "region", "image", "origin"], "named"),
+        **dict.fromkeys(["pinned", "networked"], False),
+        "created_at": "2030-01-01T00:00:00Z",
+        "sequence": 1,
+        "labels": {"a": "b"},
+        "cwd": "/",
+        "env": ["A=b"],
+        "machine": machine,
+        "part_bytes": [256 << 20, 1 << 30, 10, 10, 10, 0],
+        "blobs": 2,
+    }
+    runs = [(0, 0, 3, 0, 510), (0, 1, 2, 1, 7), (1, 0, 1, 2, 0), (1, 0, 1, 3, 0)]
+    layout = b"".join(struct.pack("<IHHII", *run) for run in runs)
+    for wishes in range(4):
+        contents = sections(json.dumps(description).encode(), layout, b"first", b"second")
+        yield struct.pack("<BH", wishes, 20 * wishes) + contents
