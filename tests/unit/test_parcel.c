@@ -1,6 +1,7 @@
 /* Checkpoints that leave as a file or a qcow2, and come back. */
 #include "daemon/parcel/assembly.h"
 #include "daemon/parcel/file.h"
+#include "daemon/parcel/file_format.h"
 #include "daemon/parcel/layout.h"
 #include "daemon/parcel/qcow2.h"
 #include "daemon/util/files.h"
@@ -214,7 +215,28 @@ static void qemu_reads_the_qcow2_as_the_disk(void)
     }
 }
 
-RUN_TESTS(TEST(scattered_pages_are_assembled_a_bounded_number_at_a_time),
+static void a_description_of_countless_values_is_not_parsed(void)
+{
+    g_autoptr(GString) text = g_string_new("[{}");
+    while (text->len < MIB)
+        g_string_append(text, ",{}");
+    g_string_append_c(text, ']');
+    g_autoptr(GBytes) plain = g_bytes_new(text->str, text->len);
+
+    ChunkHeader header = chunk_header(CHUNK_DESCRIPTION);
+    g_autoptr(GByteArray) file = codec_compress(plain, sizeof header);
+    header.size = file->len - sizeof header;
+    header.digest = sha256_of(file->data + sizeof header, header.size);
+    memcpy(file->data, &header, sizeof header);
+
+    GError *error = NULL;
+    g_autoptr(Store) store = open_store();
+    g_assert_null(load(store, (const char *)file->data, file->len, &error));
+    assert_failure(&error, "has over 100000 values");
+}
+
+RUN_TESTS(TEST(a_description_of_countless_values_is_not_parsed),
+          TEST(scattered_pages_are_assembled_a_bounded_number_at_a_time),
           TEST(a_file_gives_back_every_page), TEST(any_flipped_bit_or_cut_is_refused),
           TEST(a_layout_cannot_reach_outside_or_multiply), TEST(a_file_of_version_1_loads),
           TEST(qemu_reads_the_qcow2_as_the_disk))
