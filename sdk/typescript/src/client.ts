@@ -1,3 +1,4 @@
+import { Bucket } from "./bucket.js";
 import { type EventOptions, EventStream } from "./events.js";
 import { Images } from "./images.js";
 import { Keys } from "./keys.js";
@@ -11,6 +12,7 @@ import { type CairnOptions, type Query, Transport } from "./transport.js";
 export class Cairn {
   readonly sandboxes: Sandboxes;
   readonly snapshots: Snapshots;
+  readonly bucket: Bucket;
   readonly images: Images;
   readonly keys: Keys;
   /** @internal */
@@ -20,6 +22,7 @@ export class Cairn {
     this.transport = new Transport(options);
     this.sandboxes = new Sandboxes(this);
     this.snapshots = new Snapshots(this.transport);
+    this.bucket = new Bucket(this);
     this.images = new Images(this.transport);
     this.keys = new Keys(this.transport);
   }

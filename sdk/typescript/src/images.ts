@@ -1,9 +1,8 @@
-import { platform } from "#platform";
-
-import { type Data, checkData } from "./bytes.js";
+import type { Data } from "./bytes.js";
 import { fieldsOf } from "./fields.js";
 import type { Image } from "./records.js";
 import type { CallOptions, Transport } from "./transport.js";
+import { uploadOf } from "./uploads.js";
 
 const ROUTE = "/v1/images";
 
@@ -33,9 +32,7 @@ export class Images {
 
   /** Takes an OCI or Docker archive, in constant memory. A string is the path of a local file. */
   async importArchive(name: string, archive: Data): Promise<Image> {
-    checkData(archive);
-    const data = typeof archive === "string" ? () => platform.readFile(archive) : archive;
-    return this.#add("PUT", "archive", { query: { name }, data });
+    return this.#add("PUT", "archive", { query: { name }, data: uploadOf(archive) });
   }
 
   /** Fetches `[HOST[:PORT]/]PATH[:TAG][@DIGEST]` from its registry. */

@@ -6,7 +6,9 @@ export { readSnapshotMetadata } from "./manifest.js";
 export { Sandbox } from "./sandbox.js";
 
 export type { ExportOptions, ImportOptions } from "./archives.js";
+export type { Arrival, ArrivalOptions } from "./arrival.js";
 export type { BisectOptions, BisectStep, Bisection } from "./bisect.js";
+export type { Bucket, Recovery } from "./bucket.js";
 export type { Data } from "./bytes.js";
 export type { Diff, DiffOptions } from "./diff.js";
 export type { EventOptions, EventStream } from "./events.js";
@@ -24,6 +26,12 @@ export type { PruneOptions } from "./prune.js";
 export type * from "./records.js";
 export type { ForkOptions, Policy, RetentionOptions, Session, WaitOptions } from "./sandbox.js";
 export type { CreateOptions, ListOptions, Sandboxes } from "./sandboxes.js";
-export type { DeleteOptions, SnapshotFilter, SnapshotTags, Snapshots } from "./snapshots.js";
+export type {
+  DeleteOptions,
+  SaveOptions,
+  SnapshotFilter,
+  SnapshotTags,
+  Snapshots,
+} from "./snapshots.js";
 export type { Command, CommandHandle, SpawnOptions } from "./spawn.js";
 export type { CairnOptions, Query } from "./transport.js";

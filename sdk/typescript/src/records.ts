@@ -43,6 +43,7 @@ export interface SandboxInfo {
   retention: Retention | null;
   snapshot_every_seconds: number | null;
   idle_stop_seconds: number | null;
+  auto_push: boolean;
   /** The session's directory. A read-only key does not see it. */
   cwd?: string;
   /** The session's variables, as KEY=VALUE. A read-only key does not see them. */
@@ -67,8 +68,46 @@ export interface Snapshot {
   origin: "named" | "unnamed" | "scheduled";
   /** Why it cannot be restored. */
   damage: string | null;
+  /** What this host knows of it in the bucket. */
+  bucket: BucketState | null;
   created_by: Creator;
   created_at: string;
+}
+
+export interface BucketState {
+  /** The snapshot's id there. */
+  id: string;
+  state: "pending" | "pushed";
+  /** Why the last try at a pending one failed. */
+  error: string | null;
+}
+
+export interface Pushed {
+  snapshot: Snapshot;
+  sent_bytes: number;
+}
+
+/** A snapshot in the bucket. Its ids and `region` are those of the host that it came from. */
+export interface PushedSnapshot
+  extends
+    Pick<Snapshot, "id" | "name" | "sandbox_id" | "sandbox_name" | "parent_id" | "labels">,
+    Pick<SandboxInfo, "region" | "vcpus" | "ram_mb" | "disk_gb"> {
+  created_at: string;
+  /** By the push that completed it. */
+  sent_bytes: number;
+  accelerator: Status["accelerator"];
+  cpu_model: string;
+  machine_type: string;
+}
+
+export interface BucketProblem {
+  id: string;
+  problem: string;
+}
+
+export interface BucketListing {
+  snapshots: PushedSnapshot[];
+  unreadable: BucketProblem[];
 }
 
 export interface Exit {
@@ -189,7 +228,7 @@ export interface Usage {
   sandboxes: (Holding & { snapshots: Holding[] })[];
 }
 
-export type Scope = "full" | "read_only" | "sandboxes";
+export type Scope = "full" | "read_only" | "sandboxes" | "fleet";
 export type Role = "owner" | "member";
 
 export interface Member {

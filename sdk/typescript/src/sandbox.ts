@@ -50,6 +50,8 @@ export interface Policy {
   snapshotEverySeconds?: number | null;
   /** Stops it after this long with no call, no command and little CPU use. */
   idleStopSeconds?: number | null;
+  /** Pushes each new snapshot to the bucket in the background. */
+  autoPush?: boolean;
 }
 
 export interface ForkOptions extends Policy {

@@ -1,7 +1,11 @@
+import { type Arrival, type ArrivalOptions, arrive } from "./arrival.js";
+import type { Data } from "./bytes.js";
 import type { Cairn } from "./client.js";
 import { fieldsOf } from "./fields.js";
 import type { SandboxInfo, SandboxStatus } from "./records.js";
 import { type ForkOptions, SANDBOXES, Sandbox, type Session, pathOf } from "./sandbox.js";
+import type { Query } from "./transport.js";
+import { uploadOf } from "./uploads.js";
 
 export interface CreateOptions extends ForkOptions, Session {
   vcpus?: number;
@@ -34,6 +38,12 @@ export class Sandboxes {
       this.#client,
       await this.#client.request("POST", SANDBOXES, fieldsOf(options)),
     );
+  }
+
+  /** Makes a sandbox from what `snapshots.save` wrote. A string is the path of a local file. */
+  async load(file: Data, options: ArrivalOptions = {}): Promise<Arrival> {
+    const query = fieldsOf(options) as Query;
+    return arrive(this.#client, "PUT", "/v1/load", { query, data: uploadOf(file) });
   }
 
   /** Takes an id, and finds deleted sandboxes too. */

@@ -1,8 +1,10 @@
+import { platform } from "#platform";
+
 import { type ExportOptions, exportQuery } from "./archives.js";
 import { type Diff, type DiffOptions, diff } from "./diff.js";
 import { fieldsOf, pairsOf } from "./fields.js";
 import { SnapshotFiles } from "./files.js";
-import type { SandboxInfo, Snapshot } from "./records.js";
+import type { Pushed, SandboxInfo, Snapshot } from "./records.js";
 import type { Transport } from "./transport.js";
 
 const ROUTE = "/v1/snapshots";
@@ -25,8 +27,17 @@ export interface DeleteOptions {
   force?: boolean;
 }
 
+export interface SaveOptions {
+  /** Only the disk, as a qcow2 image. */
+  disk?: boolean;
+}
+
 function pathOf(snapshotId: string): string {
   return `${ROUTE}/${encodeURIComponent(snapshotId)}`;
+}
+
+function fileOf(snapshotId: string, { disk }: SaveOptions): string {
+  return `${pathOf(snapshotId)}/${disk ? "disk" : "full"}`;
 }
 
 /** The workspace's snapshots, by id. */
@@ -83,6 +94,25 @@ export class Snapshots {
     options: ExportOptions = {},
   ): Promise<ReadableStream<Uint8Array>> {
     return this.#transport.stream(`${pathOf(snapshotId)}/archive`, exportQuery(options));
+  }
+
+  /**
+   * In Node, writes all of it, RAM included, to a local file, and gives the file's size. The file
+   * gets its name only when it is whole, and only its owner can read it.
+   */
+  async save(snapshotId: string, path: string, options: SaveOptions = {}): Promise<number> {
+    return platform.saveFile(path, () => this.#transport.chunks(fileOf(snapshotId, options), {}));
+  }
+
+  /** Gives that file as a stream. Read it to its end, or cancel it. */
+  saveStream(snapshotId: string, options: SaveOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    return this.#transport.stream(fileOf(snapshotId, options), {});
+  }
+
+  /** Sends the bucket what it lacks of the snapshot, and with `verify` what is damaged. */
+  push(snapshotId: string, options: { verify?: boolean } = {}): Promise<Pushed> {
+    const path = `${pathOf(snapshotId)}/push`;
+    return this.#transport.json("POST", path, { json: options, workMs: Infinity });
   }
 
   delete(snapshotId: string, { force }: DeleteOptions = {}): Promise<void> {

@@ -1,6 +1,6 @@
 """Clients for Cairn: sandboxes that snapshot, roll back and fork."""
 
-from . import connection, events, listener, modes, process, sandbox, snapshots
+from . import arrival, bucket, connection, events, listener, modes, process, sandbox, snapshots
 from .bisection import Bisection, BisectStep
 from .client import AsyncCairn, Cairn
 from .errors import AttemptError, CairnError, CommandError
@@ -8,6 +8,9 @@ from .history import SnapshotNode, snapshot_tree
 from .manifest import Manifest, read_snapshot_metadata
 from .records import (
     AuditEntry,
+    BucketListing,
+    BucketProblem,
+    BucketState,
     Creator,
     Entry,
     Event,
@@ -24,6 +27,8 @@ from .records import (
     Output,
     ProcessChanges,
     PruneResult,
+    Pushed,
+    PushedSnapshot,
     Restored,
     RestoredPath,
     Retention,
@@ -47,19 +52,29 @@ Diff = snapshots.Diff[modes.Blocking]
 AsyncDiff = snapshots.Diff[modes.Async]
 EventStream = events.EventStream[modes.Blocking]
 AsyncEventStream = events.EventStream[modes.Async]
+Arrival = arrival.Arrival[modes.Blocking]
+AsyncArrival = arrival.Arrival[modes.Async]
+Recovery = bucket.Recovery[modes.Blocking]
+AsyncRecovery = bucket.Recovery[modes.Async]
 
 __all__ = [
+    "Arrival",
+    "AsyncArrival",
     "AsyncCairn",
     "AsyncConnection",
     "AsyncDiff",
     "AsyncEventStream",
     "AsyncListener",
     "AsyncProcess",
+    "AsyncRecovery",
     "AsyncSandbox",
     "AttemptError",
     "AuditEntry",
     "BisectStep",
     "Bisection",
+    "BucketListing",
+    "BucketProblem",
+    "BucketState",
     "Cairn",
     "CairnError",
     "CommandError",
@@ -85,6 +100,9 @@ __all__ = [
     "Process",
     "ProcessChanges",
     "PruneResult",
+    "Pushed",
+    "PushedSnapshot",
+    "Recovery",
     "Restored",
     "RestoredPath",
     "Retention",

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import httpx
 
+from .bucket import Bucket
 from .endpoint import Endpoint, Fields
 from .events import EventStream
 from .images import Images
@@ -37,6 +38,7 @@ class Client(Remote[M], Closable[M], Generic[M, Http]):
         super().__init__(Transport(self._make_mode(transport), endpoint, timeout_ms, retries))
         self.sandboxes = Sandboxes(self._transport)
         self.snapshots = Snapshots(self._transport)
+        self.bucket = Bucket(self._transport)
         self.images = Images(self._transport)
         self.keys = Keys(self._transport)
 

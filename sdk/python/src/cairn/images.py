@@ -6,11 +6,8 @@ from collections.abc import Sequence
 from .endpoint import Fields, route
 from .operations import M, operation
 from .records import Image, decode, decode_all
-from .transport import Remote
-from .uploads import Content, Upload, upload_of
-
-# Adding an image takes as long as its download or its packages do.
-PATIENCE_MS = 24 * 60 * 60_000
+from .transport import ENDLESS_MS, Remote
+from .uploads import Content, Upload, open_upload
 
 # Inside the class, `list` is a method.
 ImageList = list[Image]
@@ -30,10 +27,8 @@ class Images(Remote[M]):
     @operation
     async def import_archive(self, name: str, archive: Content | os.PathLike[str]) -> Image:
         """Takes an OCI or Docker archive, in constant memory. A string is a local file's path."""
-        if not isinstance(archive, (str, os.PathLike)):
-            return await self._add("PUT", "archive", upload_of(archive), name=name)
-        with open(archive, "rb") as file:
-            return await self._add("PUT", "archive", upload_of(file), name=name)
+        with open_upload(archive) as upload:
+            return await self._add("PUT", "archive", upload, name=name)
 
     @operation
     async def pull(
@@ -59,5 +54,5 @@ class Images(Remote[M]):
         await self._transport.call("DELETE", route("images", name_or_id))
 
     async def _add(self, method: str, way: str, body: Fields | Upload, **query: str) -> Image:
-        reply = await self._transport.call(method, f"/v1/images/{way}", body, query, PATIENCE_MS)
+        reply = await self._transport.call(method, f"/v1/images/{way}", body, query, ENDLESS_MS)
         return decode(Image, reply)

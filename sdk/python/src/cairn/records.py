@@ -13,7 +13,7 @@ Status = Literal[
 ]
 Network = Literal["outbound", "none"]
 FileType = Literal["file", "directory", "symlink", "other"]
-Scope = Literal["full", "read_only", "sandboxes"]
+Scope = Literal["full", "read_only", "sandboxes", "fleet"]
 Role = Literal["owner", "member"]
 
 
@@ -60,9 +60,19 @@ class SandboxInfo:
     retention: Retention | None = None
     snapshot_every_seconds: int | None = None
     idle_stop_seconds: int | None = None
+    auto_push: bool = False
     cwd: str | None = None
     # It often holds secrets, and records end up in logs.
     env: Mapping[str, str] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BucketState:
+    """`id` is the snapshot's in the bucket. `error` is why the last try at a pending one failed."""
+
+    id: str
+    state: Literal["pending", "pushed"]
+    error: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +92,46 @@ class Snapshot:
     expires_at: str | None = None
     origin: Literal["named", "unnamed", "scheduled"] = "named"
     damage: str | None = None
+    bucket: BucketState | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pushed:
+    snapshot: Snapshot
+    sent_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PushedSnapshot:
+    """A snapshot in the bucket. Its ids and `region` are those of the host that it came from."""
+
+    id: str
+    name: str
+    sandbox_id: str
+    sandbox_name: str
+    parent_id: str | None
+    created_at: str
+    labels: Mapping[str, str] = field(hash=False)
+    region: str
+    sent_bytes: int
+    vcpus: int
+    ram_mb: int
+    disk_gb: int
+    accelerator: Literal["kvm", "tcg"]
+    cpu_model: str
+    machine_type: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BucketProblem:
+    id: str
+    problem: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BucketListing:
+    snapshots: Sequence[PushedSnapshot]
+    unreadable: Sequence[BucketProblem]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,13 +54,18 @@ def _program(command: Command | None) -> Fields:
 
 
 def rule_fields(
-    network: Network | None, retention: Retention | None, every: int | None, idle: int | None
+    network: Network | None,
+    retention: Retention | None,
+    every: int | None,
+    idle: int | None,
+    auto_push: bool | None,
 ) -> dict[str, object]:
     return {
         "network": network,
         "retention": retention,
         "snapshot_every_seconds": every,
         "idle_stop_seconds": idle,
+        "auto_push": auto_push,
     }
 
 
@@ -123,12 +128,14 @@ class Sandbox(Remote[M]):
         retention: Retention | None | Unchanged = ...,
         snapshot_every_seconds: int | None | Unchanged = ...,
         idle_stop_seconds: int | None | Unchanged = ...,
+        auto_push: bool | Unchanged = ...,
     ) -> "Sandbox[M]":
         """Sets what the daemon does unasked. None clears a field."""
         body = changes(
             retention=retention,
             snapshot_every_seconds=snapshot_every_seconds,
             idle_stop_seconds=idle_stop_seconds,
+            auto_push=auto_push,
         )
         return await self._update("PATCH", body=body)
 
@@ -157,10 +164,13 @@ class Sandbox(Remote[M]):
         retention: Retention | None = None,
         snapshot_every_seconds: int | None = None,
         idle_stop_seconds: int | None = None,
+        auto_push: bool | None = None,
     ) -> "Sandbox[M]":
         """Makes a running copy, RAM included. It inherits the rules that are left out."""
         labels = {"name": name, "git_branch": git_branch, "pr_number": pr_number}
-        rules = rule_fields(network, retention, snapshot_every_seconds, idle_stop_seconds)
+        rules = rule_fields(
+            network, retention, snapshot_every_seconds, idle_stop_seconds, auto_push
+        )
         return Sandbox(self._transport, await self._call("POST", "/fork", {**rules, **labels}))
 
     @operation
@@ -175,10 +185,13 @@ class Sandbox(Remote[M]):
         retention: Retention | None = None,
         snapshot_every_seconds: int | None = None,
         idle_stop_seconds: int | None = None,
+        auto_push: bool | None = None,
     ) -> "list[Sandbox[M]]":
         """Makes many copies from one instant: all of them, or none."""
         body = {"count": count, "name": name, "git_branch": git_branch, "pr_number": pr_number}
-        rules = rule_fields(network, retention, snapshot_every_seconds, idle_stop_seconds)
+        rules = rule_fields(
+            network, retention, snapshot_every_seconds, idle_stop_seconds, auto_push
+        )
         reply = await self._call("POST", "/forks", {**rules, **body})
         return [Sandbox(self._transport, record) for record in reply["sandboxes"]]
 

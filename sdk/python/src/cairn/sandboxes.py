@@ -1,12 +1,15 @@
 """Makes and finds sandboxes."""
 
+import os
 from collections.abc import Iterable, Mapping
 
+from .arrival import Arrival, arrival_of
 from .endpoint import encode_pairs, route
 from .operations import M, operation
 from .records import Network, Retention, Status
 from .sandbox import Sandbox, rule_fields
-from .transport import Remote
+from .transport import ENDLESS_MS, Remote
+from .uploads import Content, open_upload
 
 
 class Sandboxes(Remote[M]):
@@ -30,6 +33,7 @@ class Sandboxes(Remote[M]):
         retention: Retention | None = None,
         snapshot_every_seconds: int | None = None,
         idle_stop_seconds: int | None = None,
+        auto_push: bool | None = None,
     ) -> Sandbox[M]:
         """Makes a running sandbox from an image, or from a snapshot with its size and session."""
         body: dict[str, object] = {
@@ -45,9 +49,29 @@ class Sandboxes(Remote[M]):
             "git_repo": git_repo,
             "git_branch": git_branch,
             "pr_number": pr_number,
-            **rule_fields(network, retention, snapshot_every_seconds, idle_stop_seconds),
+            **rule_fields(network, retention, snapshot_every_seconds, idle_stop_seconds, auto_push),
         }
         return Sandbox(self._transport, await self._transport.call("POST", "/v1/sandboxes", body))
+
+    @operation
+    async def load(
+        self,
+        file: Content | os.PathLike[str],
+        *,
+        name: str | None = None,
+        start: bool | None = None,
+        cold: bool | None = None,
+        sandbox_id: str | None = None,
+    ) -> Arrival[M]:
+        """Makes a sandbox from what `snapshots.save` wrote. A string is a local file's path.
+
+        It is running, unless `start` is False. `cold` boots only the disk. With `sandbox_id`, the
+        snapshot is added to that sandbox instead.
+        """
+        query = {"name": name, "start": start, "cold": cold, "sandbox_id": sandbox_id}
+        with open_upload(file) as upload:
+            reply = await self._transport.call("PUT", "/v1/load", upload, query, ENDLESS_MS)
+        return arrival_of(self._transport, reply)
 
     @operation
     async def get(self, sandbox_id: str) -> Sandbox[M]:

@@ -10,8 +10,9 @@ from .endpoint import Time, Unchanged, changes, encode_pairs, route
 from .files import Path, SnapshotFiles
 from .operations import M, Stream, operation
 from .pages import open_pages
-from .records import FileChange, ProcessChanges, Restored, Snapshot, decode, decode_all
-from .transport import Remote
+from .records import FileChange, ProcessChanges, Pushed, Restored, Snapshot, decode, decode_all
+from .saving import LocalPath, save_download
+from .transport import ENDLESS_MS, Remote
 
 # Inside the class, `list` is a method.
 SnapshotList = list[Snapshot]
@@ -25,6 +26,10 @@ class Diff(Generic[M]):
 
     files: Stream[M, FileChange]
     processes: ProcessChanges
+
+
+def _file_route(snapshot_id: str, disk: bool) -> str:
+    return route("snapshots", snapshot_id, "/disk" if disk else "/full")
 
 
 class Snapshots(Remote[M]):
@@ -120,6 +125,26 @@ class Snapshots(Remote[M]):
         """Exports in constant memory. Close the stream if you leave before its end."""
         query = export_query(exclude, metadata, whole_root)
         return await self._transport.download(route("snapshots", snapshot_id, "/archive"), query)
+
+    @operation
+    async def save(self, snapshot_id: str, path: LocalPath, *, disk: bool = False) -> int:
+        """Writes all of it, or its disk as a qcow2, to a local file. Gives the file's size.
+
+        The file gets its name only when it is whole, and only its owner can read it.
+        """
+        return await save_download(self._transport, _file_route(snapshot_id, disk), path)
+
+    @operation
+    async def save_stream(self, snapshot_id: str, *, disk: bool = False) -> Stream[M, bytes]:
+        """Gives that file's chunks. Close the stream if you leave before its end."""
+        return await self._transport.download(_file_route(snapshot_id, disk), {})
+
+    @operation
+    async def push(self, snapshot_id: str, *, verify: bool = False) -> Pushed:
+        """Sends the bucket what it lacks of the snapshot, and with `verify` what is damaged."""
+        path = route("snapshots", snapshot_id, "/push")
+        reply = await self._transport.call("POST", path, {"verify": verify}, extra_ms=ENDLESS_MS)
+        return decode(Pushed, reply)
 
     list = operation(_list)
     create = operation(_create)

@@ -6,6 +6,7 @@ redirect can send the key anywhere but to the base URL.
 
 import asyncio
 import contextlib
+import math
 import ssl
 import uuid
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -20,6 +21,9 @@ from .retries import Setback, as_setback, persist
 from .uploads import Upload
 
 T = TypeVar("T")
+
+# The `extra_ms` of work that takes as long as its data does.
+ENDLESS_MS = math.inf
 
 
 def _idempotency_key() -> dict[str, str]:
@@ -39,7 +43,7 @@ class Transport(Generic[M]):
         path: str,
         body: Fields | Upload | None = None,
         query: Fields | None = None,
-        extra_ms: int = 0,
+        extra_ms: float = 0,
         headers: Mapping[str, str] | None = None,
     ) -> Any:
         """Gives the decoded reply. `extra_ms` lengthens the time-out."""
@@ -80,12 +84,13 @@ class Transport(Generic[M]):
         path: str,
         body: Fields | Upload | None,
         query: Fields,
-        extra_ms: int,
+        extra_ms: float,
         take: Callable[[httpx.Response], Awaitable[T]],
         more_headers: Mapping[str, str] | None = None,
     ) -> T:
         url = self.endpoint.url(path, query)
         timeout = self.timeout + max(extra_ms, 0) / 1000
+        limits = httpx.Timeout(None if math.isinf(timeout) else timeout, connect=self.timeout)
         once = {} if method == "GET" else _idempotency_key()
         headers = {**self.endpoint.headers, **once, **(more_headers or {})}
         encoded = None
@@ -101,7 +106,7 @@ class Transport(Generic[M]):
                 url,
                 headers=headers,
                 content=self.mode.body(body.chunks()) if isinstance(body, Upload) else encoded,
-                extensions={"timeout": httpx.Timeout(timeout).as_dict()},
+                extensions={"timeout": limits.as_dict()},
             )
             with self.translating(timeout):
                 response = await self.mode.send(request)

@@ -1,6 +1,8 @@
 """Request bodies of any size, from memory, a file or an iterable."""
 
+import contextlib
 import io
+import os
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -52,3 +54,13 @@ def upload_of(content: Content) -> Upload:
         chunks = cast(Chunks, content)
         return Upload(lambda: chunks, repeatable=False)
     raise TypeError(f"cannot send a {type(content).__name__}: give bytes, a file or chunks")
+
+
+@contextlib.contextmanager
+def open_upload(source: Content | os.PathLike[str]) -> Iterator[Upload]:
+    """As `upload_of`, but a string is a local file's path."""
+    if isinstance(source, (str, os.PathLike)):
+        with open(source, "rb") as file:
+            yield _from_file(file)
+    else:
+        yield upload_of(source)

@@ -61,4 +61,5 @@ export const platform: Platform = {
   connect,
   listen: lacking("listen on a port: use connect()"),
   readFile: lacking("open a path: pass a File"),
+  saveFile: lacking("write to a path: use saveStream()"),
 };

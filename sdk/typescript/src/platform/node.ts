@@ -12,6 +12,7 @@ import { pipeline } from "node:stream/promises";
 import { type Chunks, chunksOf } from "../bytes.js";
 import { refusal } from "../errors.js";
 import { listen } from "./listener.js";
+import { saveFile } from "./save.js";
 import type { HttpReply, HttpRequest, Platform, Socket, SocketRequest } from "./types.js";
 
 const MAX_EAGER_LENGTH = 1024 * 1024;
@@ -84,4 +85,5 @@ export const platform: Platform = {
   connect,
   listen,
   readFile: (path) => createReadStream(path),
+  saveFile,
 };

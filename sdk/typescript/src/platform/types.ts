@@ -59,4 +59,6 @@ export interface Platform {
   connect: (request: SocketRequest) => Promise<Socket>;
   listen: (request: ListenRequest) => Promise<Listener>;
   readFile: (path: string) => Chunks;
+  /** Writes a private file that gets its name only when it is whole. Gives its size. */
+  saveFile: (path: string, download: () => Promise<Chunks>) => Promise<number>;
 }
