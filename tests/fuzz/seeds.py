@@ -62,6 +62,7 @@ def channel():
 def export():
     yield b"\0" + TREE
     yield b"\1" + entry(b"gone", kind=DELETED) + TREE
+    yield b"\0" + entry(b"a", stat.S_IFLNK, target=b"/") + file(b"a/file", b"text")
 
 
 def in_tar(name, data=b"", kind=tarfile.REGTYPE, dialect=tarfile.GNU_FORMAT, **attributes):
@@ -118,6 +119,7 @@ def helpers():
     failed_load = b'\n\n{"return": [{"status": "concluded", "error": "bad"}]}'
     for wishes, ram, disk, qmp in [
         (0, b"", b"", b""),
+        (0, reply(struct.pack("<QQQ", 0, 10, 1)), b"", b""),
         (4, capture, reply(version=2) * 5, b""),
         (8, rewind, reply(version=2) * 3, failed_load),
         (3, status + reply(error=28), reply(version=9), refusal),
