@@ -104,6 +104,7 @@ def layer():
     yield struct.pack("<BQ", 2, 1) + write + step(1, 3, 9) + step(2, 1, 1) + trim
     yield struct.pack("<BQ", 1, 0) + step(2, 1, 1) + write + confirm
     yield struct.pack("<BQ", 40, 4) + step(1, 300, 300) + trim
+    yield struct.pack("<BQ", 2, 0) + step(1, 1195, 6)  # one past the disk's end
 
 
 def helpers():
