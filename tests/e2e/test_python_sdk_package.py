@@ -28,6 +28,8 @@ def blocking(client: Cairn) -> None:
     assert_type(box.import_snapshot(box.export_snapshot_stream()), Manifest | None)
     assert_type(list(client.snapshots.diff("id").files), list[FileChange])
     assert_type((box.forward(80), box.connect(80)), tuple[Listener, Connection])
+    assert_type(client.sandboxes.load(client.snapshots.save_stream("id")), Arrival)
+    assert_type(client.bucket.recover().sandboxes[0], Sandbox)
     box.exec("true", timeout=1)  # type: ignore[call-arg]
 
 async def awaited(client: AsyncCairn) -> None:
@@ -42,6 +44,7 @@ async def awaited(client: AsyncCairn) -> None:
     assert_type(read_snapshot_metadata(await box.export_snapshot()), Manifest | None)
     assert_type([event async for event in await client.events()], list[Event])
     assert_type(await client.snapshots.files("id").read("note"), bytes)
+    assert_type((await client.bucket.pull("id")).sandbox, AsyncSandbox)
     await box.restore(1)  # type: ignore[arg-type]
     box.stop()  # type: ignore[unused-coroutine]
     with client:  # type: ignore[misc]

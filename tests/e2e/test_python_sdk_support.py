@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import inspect
 import re
 import threading
 
 import pytest
 from cairn import AsyncCairn, Cairn, CairnError
+from cairn.arrival import Arrival
+from cairn.bucket import Recovery
 from cairn.operations import Resource
 from cairn.snapshots import Diff
 from harness.api import SMALL
@@ -25,8 +26,8 @@ class Awaited:
     def wrap(self, value):
         if inspect.iscoroutine(value):
             return self.wrap(self.run(value))
-        if isinstance(value, Diff):
-            return dataclasses.replace(value, files=self.wrap(value.files))
+        if isinstance(value, (Arrival, Diff, Recovery)):
+            return type(value)(*map(self.wrap, vars(value).values()))
         if isinstance(value, list):
             return [self.wrap(item) for item in value]
         return Awaited(value, self.run) if isinstance(value, Resource) else value

@@ -18,7 +18,8 @@ SDK = ROOT / "sdk/typescript"
 MODULES = SDK / "node_modules"
 MCP_DEPENDENCIES = ["@modelcontextprotocol/sdk", "zod"]
 BROWSER_TEST = "browser.test.js"
-NODE_TESTS = sorted({path.name for path in SDK.glob("test/*.test.js")} - {BROWSER_TEST})
+FLEET_TEST = "fleet.test.js"
+NODE_TESTS = sorted({path.name for path in SDK.glob("test/*.test.js")} - {BROWSER_TEST, FLEET_TEST})
 
 
 def run(directory, *command, **variables):

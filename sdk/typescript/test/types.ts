@@ -33,6 +33,9 @@ for await (const file of (await cairn.snapshots.diff(snapshot.id)).files)
   await cairn.snapshots.files(snapshot.id).restore(file);
 export const reply = new Response((await sbx.connect(80)).readable);
 
+export const loaded: Sandbox = (await cairn.sandboxes.load(archive, { cold: true })).sandbox;
+export const cpu: string | undefined = (await cairn.bucket.list()).snapshots[0]?.cpu_model;
+
 // @ts-expect-error A snapshot's files cannot be written.
 await cairn.snapshots.files(snapshot.id).write("note", "");
 // @ts-expect-error Options are camelCase.
