@@ -102,6 +102,12 @@ class Fleet:
             Box(self.first.api, record["id"]).delete(force=True)
         self.await_sweep()
 
+    def end_long_sweep(self):
+        """The second host would then rest for ten times as long as it took."""
+        wait_for(lambda: not self.objects("notices"), "the sweep's end")
+        self.second.restart()
+        self.await_sweep()
+
     def await_sweep(self):
         for host in self.first, self.second:
             unswept = "SELECT max(unswept_removals) FROM workspaces"
@@ -313,10 +319,9 @@ def test_removal_frees_what_no_snapshot_uses_however_long_the_list(fleet):
 
     before = fleet.objects("blobs")
     fleet.second.remove(first)
-    fleet.await_sweep()
-    assert not fleet.objects("blobs").keys() & strays and not fleet.objects("notices")
+    wait_for(lambda: not fleet.objects("blobs").keys() & strays, "the strays to go")
+    fleet.end_long_sweep()
     assert fleet.objects("blobs").keys() < before.keys() - strays
-    fleet.second.restart()  # It would rest for ten times as long as that sweep took.
     assert contents(fleet.second.pull(second)) == holds
 
     fleet.first.remove(second)
@@ -338,6 +343,7 @@ def test_removal_is_safe_while_another_host_pushes(fleet, first_to_speak):
             fleet.second.remove(fleet.seed)
             reached()
             assert fleet.first.push(heir) > heir["size_bytes"]
+        fleet.end_long_sweep()
     else:
         with ThreadPoolExecutor() as pool:
             with fleet.first.holding("PUT", "snapshots") as reached:
@@ -346,7 +352,6 @@ def test_removal_is_safe_while_another_host_pushes(fleet, first_to_speak):
                 fleet.second.remove(fleet.seed)
                 fleet.await_sweep()
             assert pushing.result() < heir["size_bytes"]
-    fleet.await_sweep()
     assert contents(fleet.second.pull(heir)) == holds
 
 
