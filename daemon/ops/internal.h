@@ -257,4 +257,4 @@ bool recover(Service *service, GError **error);
 void upkeep_start(Service *service);
 void upkeep_stop(Service *service);
 bool watch_vms(Service *service, GError **error);
-void watch_tend(gpointer visit, gpointer service);
+void watch_tend(gpointer data, gpointer service);

@@ -45,7 +45,7 @@ static uint64_t *measure(StorePin *store, const GPtrArray *roots, HolderOf holde
     }
 
     g_autofree uint64_t *held = store_measure(store, holdings);
-    uint64_t *bytes = g_new(uint64_t, roots->len);
+    uint64_t *bytes = g_new0(uint64_t, roots->len);
     for (guint i = 0; i < roots->len; i++)
         bytes[i] = held[GPOINTER_TO_UINT(g_hash_table_lookup(places, holder_of(roots->pdata[i])))];
     return bytes;

@@ -91,11 +91,10 @@ static bool pay_visit(Service *service, const Visit *visit, GError **error)
     return lease && (!lease_vm(lease) || visit->errand(lease, error));
 }
 
-void watch_tend(gpointer data, gpointer context)
+void watch_tend(gpointer data, gpointer service)
 {
     g_autofree Visit *visit = data;
     g_autofree char *id = visit->id;
-    Service *service = context;
 
     g_autoptr(GError) error = NULL;
     bool succeeded = pay_visit(service, visit, &error);
