@@ -257,4 +257,5 @@ bool recover(Service *service, GError **error);
 void upkeep_start(Service *service);
 void upkeep_stop(Service *service);
 bool watch_vms(Service *service, GError **error);
-void watch_tend(gpointer data, gpointer service);
+/* A thread pool's function: `data` is a Visit, and `context` the Service. */
+void watch_tend(gpointer data, gpointer context);

@@ -91,10 +91,11 @@ static bool pay_visit(Service *service, const Visit *visit, GError **error)
     return lease && (!lease_vm(lease) || visit->errand(lease, error));
 }
 
-void watch_tend(gpointer data, gpointer service)
+void watch_tend(gpointer data, gpointer context)
 {
     g_autofree Visit *visit = data;
     g_autofree char *id = visit->id;
+    Service *service = context;
 
     g_autoptr(GError) error = NULL;
     bool succeeded = pay_visit(service, visit, &error);
