@@ -31,8 +31,9 @@ FILES = {
     "etc/sysctl.d/log.conf": "kernel.printk_ratelimit = 0\n",
 }
 NEEDLESS_UNITS = [
-    "docker-registry", "getty.target", "systemd-binfmt", "systemd-journal-flush", "systemd-logind",
-    "systemd-network-generator", "systemd-random-seed", "systemd-update-utmp", "timers.target",
+    "docker-registry", "e2scrub_reap", "getty.target", "systemd-binfmt", "systemd-journal-flush",
+    "systemd-logind", "systemd-network-generator", "systemd-random-seed", "systemd-update-utmp",
+    "timers.target",
 ]
 INSTALLED = {
     "cairnd": "/opt/cairn/tests/host/cairnd",
