@@ -298,6 +298,7 @@ daemon_library = static_library(
   'daemon/parcel/assembly.c',
   'daemon/parcel/codec.c',
   'daemon/parcel/description.c',
+  'daemon/parcel/file_format.c',
   'daemon/parcel/layout.c',
   'daemon/parcel/load.c',
   'daemon/parcel/qcow2.c',

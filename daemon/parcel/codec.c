@@ -3,19 +3,17 @@
 #include <gnutls/crypto.h>
 #include <zstd.h>
 
-/* GLib's SHA-256 does not use the processor's instructions for it, and takes many times as long. */
-Sha256 sha256_of(const void *data, size_t size)
-{
-    Sha256 digest;
-    gnutls_hash_fast(GNUTLS_DIG_SHA256, data, size, digest.bytes);
-    return digest;
-}
+/* The default of 3 takes half as long again, to save a few percent. */
+#define LEVEL 1
 
+/* GLib's SHA-256 does not use the processor's instructions for it, and takes many times as long. */
 char *sha256_hex(GBytes *bytes)
 {
-    Sha256 digest = sha256_of(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-    gnutls_datum_t raw = { digest.bytes, sizeof digest.bytes };
-    size_t size = 2 * sizeof digest.bytes + 1;
+    uint8_t digest[32];
+    gnutls_hash_fast(GNUTLS_DIG_SHA256, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
+                     digest);
+    gnutls_datum_t raw = { digest, sizeof digest };
+    size_t size = 2 * sizeof digest + 1;
     char *text = g_malloc(size);
     gnutls_hex_encode(&raw, text, &size);
     return text;
@@ -31,6 +29,7 @@ GByteArray *codec_compress(GBytes *plain, size_t before)
     size_t room = codec_bound(g_bytes_get_size(plain));
     guint8 *bytes = g_malloc(before + room);
     ZSTD_CCtx *context = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t size = ZSTD_compress2(context, bytes + before, room, g_bytes_get_data(plain, NULL),
                                  g_bytes_get_size(plain));

@@ -5,11 +5,6 @@
 
 #include <stdint.h>
 
-typedef struct {
-    uint8_t bytes[32];
-} Sha256;
-
-Sha256 sha256_of(const void *data, size_t size);
 char *sha256_hex(GBytes *bytes);
 
 /* `before` bytes for the caller to fill in, and then one zstd frame. */

@@ -21,11 +21,13 @@ typedef struct {
     uint32_t version;
     uint32_t number;
     uint32_t size; /* of the frame */
-    Sha256 digest; /* of the frame */
+    uint32_t crc;  /* of the frame, which has a checksum of its contents too */
 } ChunkHeader;
 
-static inline ChunkHeader chunk_header(guint number)
-{
-    return (ChunkHeader){ SKIPPABLE_FRAME, sizeof(ChunkHeader) - offsetof(ChunkHeader, magic),
-                          FILE_MAGIC, FILE_VERSION, number };
-}
+/* Without its size and CRC. */
+ChunkHeader chunk_header(guint number);
+
+GBytes *chunk_make(guint number, GBytes *plain);
+
+/* NULL if it is damaged, or holds more than `max_size` bytes. */
+GBytes *chunk_open(GBytes *chunk, size_t max_size);

@@ -34,11 +34,7 @@ static bool fail_chunk(GError **error, guint number)
 
 static GBytes *open_chunk(void *unused, guint number, GBytes *chunk, GError **error)
 {
-    const ChunkHeader *header = g_bytes_get_data(chunk, NULL);
-    Sha256 digest = sha256_of(header + 1, header->size);
-    GBytes *plain = memcmp(&digest, &header->digest, sizeof digest) == 0
-                        ? codec_expand(header + 1, header->size, largest_chunk(number))
-                        : NULL;
+    GBytes *plain = chunk_open(chunk, largest_chunk(number));
     if (!plain)
         fail_chunk(error, number);
     return plain;

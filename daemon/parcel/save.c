@@ -22,15 +22,7 @@ static GBytes *make_chunk(void *context, guint number, GBytes *unused, GError **
                                   ? layout_encode(saver->layout)
                                   : layout_read_blob(saver->layout, saver->checkpoint->store,
                                                      number - CHUNK_FIRST_BLOB, error);
-    if (!plain)
-        return NULL;
-
-    ChunkHeader header = chunk_header(number);
-    GByteArray *chunk = codec_compress(plain, sizeof header);
-    header.size = chunk->len - sizeof header;
-    header.digest = sha256_of(chunk->data + sizeof header, header.size);
-    memcpy(chunk->data, &header, sizeof header);
-    return g_byte_array_free_to_bytes(chunk);
+    return plain ? chunk_make(number, plain) : NULL;
 }
 
 static bool take_chunk(void *context, guint number, GBytes *chunk, GError **error)

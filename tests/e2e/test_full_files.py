@@ -1,17 +1,17 @@
 """A whole snapshot as one file, and its disk as a qcow2."""
 
-import hashlib
 import json
 import struct
 import subprocess
 import uuid
+import zlib
 
 import pytest
 from conftest import daemon_on_copy
 from e2e.machines import DISK, assert_store_empties, change, contents, fill, in_background, refusal
 from harness import Box, Daemon, refused
 
-CHUNK = struct.Struct("<II8sIII32s")
+CHUNK = struct.Struct("<II8sIIII")
 
 
 class Saved:
@@ -34,7 +34,7 @@ class Saved:
         edit(description)
         text = json.dumps(description).encode()
         frame = run("zstd", f"--stream-size={len(text)}", input=text)
-        header = CHUNK.pack(*head, len(frame), hashlib.sha256(frame).digest())
+        header = CHUNK.pack(*head, len(frame), zlib.crc32(frame))
         return header + frame + self.file[end:]
 
 

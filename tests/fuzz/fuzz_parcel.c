@@ -32,12 +32,8 @@ static void add_chunk(GByteArray *file, guint number, Input section)
     input_take(&section, contents, size);
     g_autoptr(GBytes) plain = g_bytes_new_take(contents, size);
 
-    ChunkHeader header = chunk_header(number);
-    g_autoptr(GByteArray) chunk = codec_compress(plain, sizeof header);
-    header.size = chunk->len - sizeof header;
-    header.digest = sha256_of(chunk->data + sizeof header, header.size);
-    memcpy(chunk->data, &header, sizeof header);
-    g_byte_array_append(file, chunk->data, chunk->len);
+    g_autoptr(GBytes) chunk = chunk_make(number, plain);
+    g_byte_array_append(file, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk));
 }
 
 static Checkpoint *load(const GByteArray *file, bool with_ram, GError **error)

@@ -222,16 +222,11 @@ static void a_description_of_countless_values_is_not_parsed(void)
         g_string_append(text, ",{}");
     g_string_append_c(text, ']');
     g_autoptr(GBytes) plain = g_bytes_new(text->str, text->len);
-
-    ChunkHeader header = chunk_header(CHUNK_DESCRIPTION);
-    g_autoptr(GByteArray) file = codec_compress(plain, sizeof header);
-    header.size = file->len - sizeof header;
-    header.digest = sha256_of(file->data + sizeof header, header.size);
-    memcpy(file->data, &header, sizeof header);
+    g_autoptr(GBytes) file = chunk_make(CHUNK_DESCRIPTION, plain);
 
     GError *error = NULL;
     g_autoptr(Store) store = open_store();
-    g_assert_null(load(store, (const char *)file->data, file->len, &error));
+    g_assert_null(load(store, g_bytes_get_data(file, NULL), g_bytes_get_size(file), &error));
     assert_failure(&error, "has over 100000 values");
 }
 
