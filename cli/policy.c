@@ -7,15 +7,15 @@
 #include "cli/times.h"
 
 static const struct {
-    OptionId option;
     const char *field;
+    OptionId option;
     bool is_in_rule;
     bool is_duration;
 } settings[] = {
-    { OPTION_KEEP_LAST, "keep_last", true, false },
-    { OPTION_MAX_AGE, "max_age_seconds", true, true },
-    { OPTION_SNAPSHOT_EVERY, "snapshot_every_seconds", false, true },
-    { OPTION_IDLE_STOP, "idle_stop_seconds", false, true },
+    { "keep_last", OPTION_KEEP_LAST, true, false },
+    { "max_age_seconds", OPTION_MAX_AGE, true, true },
+    { "snapshot_every_seconds", OPTION_SNAPSHOT_EVERY, false, true },
+    { "idle_stop_seconds", OPTION_IDLE_STOP, false, true },
 };
 
 static bool set_numbers(json_t *body, json_t *rule, const Invocation *call, GError **error)
