@@ -441,6 +441,6 @@ def test_mistakes_in_the_buckets_settings_are_named(fleet, start_daemon, tmp_pat
     junk.write_text("AWS_ACCESS_KEY_ID=test\nAWS_SECRET_ACCESS_KEY=wrong\n")
     with refused("node_error", "SignatureDoesNotMatch"):
         daemon.api.call("GET", BUCKET)
-    daemon.restart(**{**settings, "bucket_url": f"{settings['bucket_url']}-not"})
+    daemon.restart(**{**fleet.server.settings("fleet"), "bucket_url": settings["bucket_url"][:-2]})
     with refused("node_error", "NoSuchBucket"):
         daemon.api.call("GET", BUCKET)

@@ -345,7 +345,7 @@ def test_a_guest_that_reaches_the_reserve_waits_for_room_and_loses_nothing(cramp
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(box.sh, f"load fill {DISK} 48 1; load check {DISK}")
         wait_for(lambda: shutil.disk_usage(cramped.state).free < 8 << 20, "the reserve")
-        wait_for(lambda: box.exec(argv=["true"], timeout_ms=500)["timed_out"], "the pause")
+        wait_for(lambda: box.exec(argv=["true"], timeout_ms=500).get("timed_out"), "the pause")
         assert shutil.disk_usage(cramped.state).free > 3 << 20 and not writing.done()
         other.delete()
         written = writing.result()

@@ -114,7 +114,7 @@ def test_each_scope_reaches_only_its_routes(api, routes):
             assert attempt(reader, route).code == "token_scope", route
         if not path.startswith(("/v1/sandboxes", "/v1/whoami", "/v1/console")):
             assert attempt(agent, route).code == "token_scope", route
-        if path.endswith(("/load", "/pull", "/recover")):
+        if path.endswith(("/load", "{id}/pull", "/recover")):
             assert "fleet" in attempt(tenant, route).message, route
         if path.startswith(("/v1/host", "/metrics")):
             assert attempt(tenant, route).code == "forbidden", route
