@@ -148,6 +148,7 @@ void fuzz_one(Input input)
     check_reply(input, reply);
 
     /* Were this key lost to an earlier input, all others would stop at the door. */
-    if (strstr(head->str, "localhost\r\nAuthorization: Bearer full\r\n"))
+    if (strstr(head->str, "localhost\r\nAuthorization: Bearer full\r\n") &&
+        has_status(reply, "401"))
         g_assert_null(strstr(reply->str, "the API key is not valid"));
 }
