@@ -360,6 +360,7 @@ daemon_library = static_library(
   'db/events.c',
   'db/images.c',
   'db/requests.c',
+  'db/reserve.c',
   'db/retention.c',
   'db/roots.c',
   'db/sandboxes.c',

@@ -1,13 +1,8 @@
 #include "daemon/util/files.h"
 #include "db/sql.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#define RESERVE_BYTES (16 * MIB)
-#define NEARLY_FULL_BYTES (4 * MIB)
 #define USUAL_LOG_PAGES 1000
 #define LONGEST_LOG_PAGES 4000
 
@@ -18,11 +13,6 @@ static const char *const migrations[] = {
 static char *database_path(const char *directory)
 {
     return g_build_filename(directory, DB_FILE, NULL);
-}
-
-static char *reserve_path(const Db *db)
-{
-    return g_build_filename(db->directory, "reserve", NULL);
 }
 
 bool db_exists(const char *directory)
@@ -149,31 +139,6 @@ void db_observe(Db *db, DbObserver observer, void *context)
 {
     db->observer = observer;
     db->observer_context = context;
-}
-
-bool db_is_nearly_full(const Db *db)
-{
-    return filesystem_free_bytes(db->directory) < NEARLY_FULL_BYTES;
-}
-
-void db_make_room(Db *db)
-{
-    g_autofree char *path = reserve_path(db);
-    if (db_is_nearly_full(db))
-        unlink(path);
-}
-
-void db_restore_reserve(Db *db)
-{
-    g_autofree char *path = reserve_path(db);
-    struct stat status;
-    /* A copy of the state may have made it one hole. */
-    bool is_there = stat(path, &status) == 0 && (uint64_t)status.st_blocks * 512 >= RESERVE_BYTES;
-    if (is_there || filesystem_free_bytes(db->directory) < 2 * RESERVE_BYTES)
-        return;
-    auto_fd int fd = file_open(path, O_WRONLY | O_CREAT, NULL);
-    if (fd >= 0 && posix_fallocate(fd, 0, RESERVE_BYTES) != 0)
-        unlink(path);
 }
 
 bool db_set_snapshot_limit(Db *db, int limit, GError **error)

@@ -103,7 +103,7 @@ bool sql_fail(const SqlConnection *connection, GError **error);
 
 bool db_is_nearly_full(const Db *db);
 
-/* Gives up the reserve if the disk is nearly full. */
+/* Gives up some of the reserve if the disk is nearly full, and restores it if there is room. */
 void db_make_room(Db *db);
 
 /* Two columns: the directory and the environment. */

@@ -334,6 +334,9 @@ def test_a_full_disk_fails_snapshots_and_nothing_else(cramped):
     box.restore(second)
     assert contents(box) == holds
 
+    # Whatever fills the disk goes on to take the room that each delete is given.
+    leave_free(cramped, 0)
+    cramped.api.delete_snapshot(second)
     leave_free(cramped, 0)
     assert_store_empties(cramped, packs)
 
