@@ -36,6 +36,10 @@ class Guest:
         assert contents(self.box) == self.holds
         assert self.box.sh("bash -c 'head -c 4 </dev/tcp/192.0.0.1/22'") == "SSH-"
 
+    def assert_resumes_whole(self):
+        wait_for(lambda: self.box.record()["status"] == "running", "the guest to resume", 600)
+        self.assert_lost_nothing()
+
 
 @pytest.fixture(scope="module")
 def guest(installed):
@@ -102,18 +106,18 @@ def test_a_shutdown_saves_running_guests_and_the_boot_resumes_only_those(host, g
     host.shut_down()
     host.boot()
     host.await_service()
-    wait_for(lambda: guest.box.record()["status"] == "running", "the guest to resume", 600)
-    guest.assert_lost_nothing()
+    guest.assert_resumes_whole()
     assert stopped.record()["status"] == "stopped"
     stopped.delete()
 
 
-def test_purging_the_package_keeps_the_sandboxes(host, guest):
-    guest.box.stop()
+def test_purging_the_package_stops_the_sandboxes_and_keeps_them(host, guest):
+    guest.holds = change(guest.box, 3)
+
     host.sh("cp -a /etc/cairn /root/settings; cp -al /var/cache/cairn /root/cache")
-    host.sh("dpkg --purge cairn; test ! -e /etc/cairn -a ! -e /var/cache/cairn; ! pgrep cairnd")
+    host.sh("dpkg --purge cairn; test ! -e /etc/cairn -a ! -e /var/cache/cairn")
+    assert not host.sh(f"pgrep cairnd || {VM_PROCESSES} || true")
     host.sh("mv /root/settings /etc/cairn; mv /root/cache /var/cache/cairn")
     host.sh("dpkg --force-confold --install /opt/cairn/cairn.deb; sync")
     host.await_service()
-    guest.box.start()
-    guest.assert_lost_nothing()
+    guest.assert_resumes_whole()
