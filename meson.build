@@ -322,6 +322,7 @@ daemon_library = static_library(
   'daemon/util/fault.c',
   'daemon/util/files.c',
   'daemon/util/io.c',
+  'daemon/util/json.c',
   'daemon/util/names.c',
   'daemon/util/pipeline.c',
   'daemon/util/random.c',

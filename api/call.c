@@ -1,4 +1,5 @@
 #include "api/routes.h"
+#include "daemon/util/json.h"
 #include "daemon/util/random.h"
 #include "daemon/util/text.h"
 
@@ -44,6 +45,9 @@ static bool check_fields(json_t *object, const char *owner, const char *known, G
 
 bool body_parse(Call *call, const char *text, size_t size, GError **error)
 {
+    if (json_count_values(text, size) > JSON_MAX_VALUES)
+        return fail(error, ERROR_TOO_LARGE, "the body has over %d values", JSON_MAX_VALUES);
+
     size_t skipped = (size_t)(text_skip_mark(text, size) - text);
     json_error_t problem = { 0 };
     call->body =

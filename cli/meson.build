@@ -64,6 +64,7 @@ executable(
   '../daemon/util/error.c',
   '../daemon/util/files.c',
   '../daemon/util/io.c',
+  '../daemon/util/json.c',
   '../daemon/util/random.c',
   '../daemon/vm/host.c',
   dependencies: [dependency('libcurl', version: '>= 7.85'), glib, jansson, wslay],

@@ -1,12 +1,12 @@
 #include "daemon/archive/manifest.h"
+
 #include "daemon/util/environment.h"
+#include "daemon/util/json.h"
 #include "daemon/util/text.h"
 
 #include <limits.h>
 
 #define ARCHIVE_VERSION 1
-
-/* As for a call's env: the guest's kernel takes no longer variable. */
 
 static const char *const lifo_environment[] = {
     "PATH=/usr/bin:/bin", "HOME=/home/user", "USER=user", "HOSTNAME=lifo", "SHELL=/bin/sh", NULL,
@@ -38,17 +38,7 @@ json_t *manifest_new(const char *directory, char *const *environment, const char
 
 bool manifest_check_size(const char *text, size_t size, GError **error)
 {
-    size_t values = 0;
-    bool quoted = false;
-    for (size_t i = 0; i < size; i++)
-        if (text[i] == '\\')
-            i++;
-        else if (text[i] == '"')
-            quoted = !quoted;
-        else
-            values += !quoted && (text[i] == ',' || text[i] == '[' || text[i] == '{');
-
-    return (size <= MANIFEST_MAX_BYTES && values <= MANIFEST_MAX_VALUES) ||
+    return (size <= MANIFEST_MAX_BYTES && json_count_values(text, size) <= MANIFEST_MAX_VALUES) ||
            fail(error, ERROR_TOO_LARGE, MANIFEST_NAME " is larger than 8 MiB or %d values",
                 MANIFEST_MAX_VALUES);
 }

@@ -12,7 +12,7 @@
 
 json_t *manifest_new(const char *directory, char *const *environment, const char *image);
 
-/* Bytes alone are no bound on memory: a parsed value can take 80 times the room of its text. */
+/* Before it is parsed. */
 bool manifest_check_size(const char *text, size_t size, GError **error);
 
 /* NULL unless the text is a JSON object. */

@@ -1,7 +1,7 @@
 #include "daemon/bucket/shelf.h"
 
 #include "daemon/parcel/codec.h"
-#include "daemon/parcel/description.h"
+#include "daemon/util/json.h"
 #include "daemon/util/random.h"
 #include "daemon/util/text.h"
 
@@ -10,6 +10,7 @@
 #define OBJECT_MAGIC "CAIRNOBJ"
 #define OBJECT_VERSION 1
 #define MAX_JSON_BYTES (128U << 20)
+#define SHORTEST_BLOB_NAME 18
 #define KEY_BYTES crypto_aead_xchacha20poly1305_ietf_KEYBYTES
 
 /* A zstd frame follows it. If sealed, that is encrypted, and bound to the object's place. */
@@ -150,10 +151,22 @@ char *shelf_put(Shelf *shelf, const char *folder, const char *name, GBytes *cont
     return s3_put(shelf->s3, key, object, sha256, error) ? g_steal_pointer(&sha256) : NULL;
 }
 
+/* A list of blobs may be of any length, but each of its values is a long one. */
+static size_t max_values_in(GBytes *text)
+{
+    return JSON_MAX_VALUES + g_bytes_get_size(text) / SHORTEST_BLOB_NAME;
+}
+
 bool shelf_put_json(Shelf *shelf, const char *folder, const char *name, const json_t *json,
                     GError **error)
 {
     g_autoptr(GBytes) text = json_to_bytes(json);
+    size_t size = g_bytes_get_size(text);
+    if (size > MAX_JSON_BYTES ||
+        json_count_values(g_bytes_get_data(text, NULL), size) > max_values_in(text))
+        return fail(error, ERROR_TOO_LARGE, "the bucket's object %s/%s would list too many blobs",
+                    folder, name);
+
     g_autofree char *sha256 = shelf_put(shelf, folder, name, text, error);
     return sha256 != NULL;
 }
@@ -212,9 +225,10 @@ json_t *shelf_get_json(Shelf *shelf, const char *folder, const char *name, GErro
 {
     g_autofree char *key = key_of(shelf, folder, name);
     g_autoptr(GBytes) text = shelf_get(shelf, folder, name, NULL, MAX_JSON_BYTES, error);
-    json_t *json = text ? json_from_bytes(text) : NULL;
-    if (text && !json)
-        fail_object(error, key, NULL);
+    g_autoptr(GError) problem = NULL;
+    json_t *json = text ? json_from_bytes(text, max_values_in(text), &problem) : NULL;
+    if (problem)
+        fail_object(error, key, problem->message);
     return json;
 }
 

@@ -4,8 +4,7 @@
 #include "daemon/image/gate.h"
 #include "daemon/util/environment.h"
 #include "daemon/util/io.h"
-
-#include <jansson.h>
+#include "daemon/util/json.h"
 
 #define UNPACKER "unpack-image"
 #define MAX_CONFIG_BYTES (4 * MIB)
@@ -61,12 +60,15 @@ bool container_read_session(const Workshop *workshop, char **directory, GStrv *e
     g_autoptr(GBytes) text = workshop_map(workshop, "config.json", error);
     if (!text)
         return false;
-    gsize size = g_bytes_get_size(text);
-    json_auto_t *image =
-        size <= MAX_CONFIG_BYTES ? json_loadb(g_bytes_get_data(text, NULL), size, 0, NULL) : NULL;
+    gsize size;
+    const char *bytes = g_bytes_get_data(text, &size);
+    bool fits = size <= MAX_CONFIG_BYTES && json_count_values(bytes, size) <= JSON_MAX_VALUES;
+    json_auto_t *image = fits ? json_loadb(bytes, size, 0, NULL) : NULL;
     if (!image)
-        return fail(error, ERROR_INVALID_REQUEST,
-                    "the image's configuration must be JSON of at most 4 MiB, with no NUL");
+        return fail(
+            error, ERROR_INVALID_REQUEST,
+            "the image's configuration must be JSON of at most 4 MiB and %d values, with no NUL",
+            JSON_MAX_VALUES);
 
     const json_t *config = json_object_get(image, "config");
     const char *wanted = json_string_value(json_object_get(config, "WorkingDir"));

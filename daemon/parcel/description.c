@@ -15,18 +15,6 @@
 
 G_STATIC_ASSERT(PART_COUNT == 6);
 
-GBytes *json_to_bytes(const json_t *json)
-{
-    char *text = json_dumps(json, JSON_COMPACT);
-    return g_bytes_new_take(text, strlen(text));
-}
-
-json_t *json_from_bytes(GBytes *bytes)
-{
-    return json_loadb(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
-                      JSON_REJECT_DUPLICATES, NULL);
-}
-
 void description_free(Description *description)
 {
     json_decref(description->json);

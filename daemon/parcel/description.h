@@ -44,8 +44,3 @@ json_t *description_encode(const Description *description, const Checkpoint *che
 
 /* From a stranger: every field is checked, and none is ever used as a path. */
 Description *description_parse(json_t *json, GError **error);
-
-GBytes *json_to_bytes(const json_t *json);
-
-/* NULL unless it is JSON. */
-json_t *json_from_bytes(GBytes *bytes);

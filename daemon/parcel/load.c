@@ -1,7 +1,7 @@
-#include "daemon/archive/manifest.h"
 #include "daemon/parcel/assembly.h"
 #include "daemon/parcel/file.h"
 #include "daemon/parcel/file_format.h"
+#include "daemon/util/json.h"
 #include "daemon/util/pipeline.h"
 
 struct Loader {
@@ -49,11 +49,11 @@ static bool use_chunk(void *context, guint number, GBytes *plain, GError **error
     if (number != CHUNK_DESCRIPTION)
         return assembly_put(loader->assembly, number - CHUNK_FIRST_BLOB, plain, error);
 
-    /* A few hundred compressed bytes could otherwise parse into 600 MiB. */
-    if (!manifest_check_size(g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), NULL))
-        return fail(error, ERROR_TOO_LARGE, "the snapshot's description has over %d values",
-                    MANIFEST_MAX_VALUES);
-    json_auto_t *json = json_from_bytes(plain);
+    json_auto_t *json = json_from_bytes(plain, JSON_MAX_VALUES, error);
+    if (!json) {
+        g_prefix_error(error, "the snapshot's description ");
+        return false;
+    }
     return (loader->description = description_parse(json, error)) &&
            loader->admit(loader->context, loader->description, error);
 }

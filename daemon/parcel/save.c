@@ -1,6 +1,7 @@
 #include "daemon/parcel/file.h"
 #include "daemon/parcel/file_format.h"
 #include "daemon/parcel/layout.h"
+#include "daemon/util/json.h"
 #include "daemon/util/pipeline.h"
 
 typedef struct {

@@ -227,7 +227,7 @@ static void a_description_of_countless_values_is_not_parsed(void)
     GError *error = NULL;
     g_autoptr(Store) store = open_store();
     g_assert_null(load(store, g_bytes_get_data(file, NULL), g_bytes_get_size(file), &error));
-    assert_failure(&error, "has over 100000 values");
+    assert_failure(&error, "description has over 250000 values");
 }
 
 RUN_TESTS(TEST(a_description_of_countless_values_is_not_parsed),
