@@ -2,6 +2,7 @@
 #include "api/handlers.h"
 #include "api/views.h"
 #include "daemon/image/reference.h"
+#include "daemon/util/names.h"
 
 #define MAX_PACKAGES 256
 #define MAX_CREDENTIAL_BYTES 16384
@@ -26,8 +27,7 @@ static bool reply_image(Call *call, Image *taken)
 
 static bool check_name(const char *name, GError **error)
 {
-    return g_regex_match_simple("^(?!img_)[a-z0-9][a-z0-9._-]{0,62}$", name,
-                                G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0) ||
+    return text_matches(name, "^(?!img_)[a-z0-9][a-z0-9._-]{0,62}$") ||
            fail(error, ERROR_INVALID_REQUEST,
                 "name must be 1 to 63 of a-z, 0-9, '.', '_' and '-'; it must begin with a letter "
                 "or a digit, and not with img_");
@@ -120,8 +120,7 @@ static bool check_packages(GStrv packages, GError **error)
 
     /* To apt, a hyphen at the end means removal. */
     for (guint i = 0; packages[i]; i++)
-        if (!g_regex_match_simple("^[a-z0-9][a-z0-9+.-]{0,126}[a-z0-9+]$", packages[i],
-                                  G_REGEX_DOLLAR_ENDONLY, 0))
+        if (!text_matches(packages[i], "^[a-z0-9][a-z0-9+.-]{0,126}[a-z0-9+]$"))
             return fail(error, ERROR_INVALID_REQUEST,
                         "packages[%u] is not the name of a Debian package", i);
     return true;

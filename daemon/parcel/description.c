@@ -7,6 +7,7 @@
 #include "daemon/util/random.h"
 #include "daemon/vm/index.h"
 #include "daemon/vm/scratch.h"
+#include "guest/protocol.h"
 
 #include <limits.h>
 
@@ -38,15 +39,17 @@ json_t *description_encode(const Description *description, const Checkpoint *che
                               json_integer((json_int_t)checkpoint->manifest.parts[part].bytes));
 
     const Description *d = description;
-    return json_pack("{s:i, s:s, s:s, s:s?, s:s, s:I, s:O, s:b, s:s, s:s, s:s, s:s, s:b, s:s, s:o, "
-                     "s:s, s:o, s:i, s:s}",
-                     "version", DESCRIPTION_VERSION, "id", d->id, "name", d->name, "parent_id",
-                     d->parent_id, "created_at", d->created_at, "sequence", (json_int_t)d->sequence,
-                     "labels", d->labels, "pinned", d->pinned, "sandbox_id", d->sandbox_id,
-                     "sandbox_name", d->sandbox_name, "region", d->region, "image", d->image,
-                     "networked", d->networked, "cwd", d->directory, "env",
-                     environment_to_json(d->environment), "machine", described, "part_bytes", sizes,
-                     "blobs", d->blobs, "origin", d->origin);
+    json_auto_t *json = json_pack(
+        "{s:i, s:s, s:s, s:s?, s:s, s:I, s:O, s:b, s:s, s:s, s:s, s:s, s:b, s:s, s:o, "
+        "s:s, s:o, s:i, s:s}",
+        "version", DESCRIPTION_VERSION, "id", d->id, "name", d->name, "parent_id", d->parent_id,
+        "created_at", d->created_at, "sequence", (json_int_t)d->sequence, "labels", d->labels,
+        "pinned", d->pinned, "sandbox_id", d->sandbox_id, "sandbox_name", d->sandbox_name, "region",
+        d->region, "image", d->image, "networked", d->networked, "cwd", d->directory, "env",
+        environment_to_json(d->environment), "machine", described, "part_bytes", sizes, "blobs",
+        d->blobs, "origin", d->origin);
+    g_autoptr(Description) read_back = description_parse(json, error);
+    return read_back ? json_incref(json) : NULL;
 }
 
 static bool require(bool holds, const char *field, GError **error)
@@ -56,8 +59,7 @@ static bool require(bool holds, const char *field, GError **error)
 
 static bool require_form(const char *text, const char *pattern, const char *field, GError **error)
 {
-    return require(g_regex_match_simple(pattern, text, G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0),
-                   field, error);
+    return require(text_matches(text, pattern), field, error);
 }
 
 static bool check_record(const Description *d, GError **error)
@@ -129,7 +131,7 @@ static bool unpack(Description *d, GError **error)
     for (Part part = 0; part < PART_COUNT; part++)
         d->part_bytes[part] = (uint64_t)sizes[part];
     bool read = require(blobs >= 1 && blobs <= MAX_BLOBS, "blobs", error) &&
-                environment_check(d->environment, "env", error) &&
+                environment_check_within(d->environment, MAX_COMMAND_BYTES, "env", error) &&
                 machine_parse(machine, &d->machine, &d->responsive, error);
     memset(d->machine.boot, 0, sizeof d->machine.boot);
     return read;

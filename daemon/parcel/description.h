@@ -38,7 +38,7 @@ typedef struct {
 void description_free(Description *description);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Description, description_free)
 
-/* Takes the machine and the sizes from `checkpoint`. */
+/* Takes the machine and the sizes from `checkpoint`. Refuses what description_parse would. */
 json_t *description_encode(const Description *description, const Checkpoint *checkpoint,
                            GError **error);
 

@@ -27,14 +27,21 @@ GStrv environment_overlay(GStrv base, char *const *overlay)
 
 bool environment_check(char *const *entries, const char *field, GError **error)
 {
+    return environment_check_within(entries, MAX_LIST_BYTES, field, error);
+}
+
+bool environment_check_within(char *const *entries, size_t max_bytes, const char *field,
+                              GError **error)
+{
     for (size_t i = 0, total = 0; entries && entries[i]; i++) {
         if (entries[i][0] == '=' || !strchr(entries[i], '='))
             return fail(error, ERROR_INVALID_REQUEST, "%s[%zu] must have the form KEY=VALUE", field,
                         i);
         total += strlen(entries[i]) + 1;
-        if (strlen(entries[i]) > MAX_STRING_BYTES || total > MAX_LIST_BYTES)
+        if (strlen(entries[i]) > MAX_STRING_BYTES || total > max_bytes)
             return fail(error, ERROR_TOO_LARGE,
-                        "%s passes 128 KiB for a variable, or 256 KiB in all", field);
+                        "%s passes 128 KiB for a variable, or %zu KiB in all", field,
+                        max_bytes / 1024);
     }
     return true;
 }

@@ -17,6 +17,10 @@ GStrv environment_overlay(GStrv base, char *const *overlay);
  * which may be a secret. `entries` may be NULL. */
 bool environment_check(char *const *entries, const char *field, GError **error);
 
+/* The same for a session's, which several lists may have added to. */
+bool environment_check_within(char *const *entries, size_t max_bytes, const char *field,
+                              GError **error);
+
 /* From an array of strings, unchecked. Whatever else is there becomes an empty entry. */
 GStrv environment_from_json(const json_t *array);
 json_t *environment_to_json(char *const *entries);

@@ -7,11 +7,14 @@
 /* No character decomposes into more. It bounds the work before a name's length is known. */
 #define MAX_BYTES_PER_CHARACTER 16
 
+bool text_matches(const char *text, const char *pattern)
+{
+    return g_regex_match_simple(pattern, text, G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0);
+}
+
 bool short_name_check(const char *name, const char *field, GError **error)
 {
-    return !name ||
-           g_regex_match_simple("^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$", name,
-                                G_REGEX_DOLLAR_ENDONLY, 0) ||
+    return !name || text_matches(name, "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$") ||
            fail(error, ERROR_INVALID_REQUEST,
                 "%s must be 1 to 63 of a-z, 0-9 and -, with no - at either end", field);
 }
@@ -42,8 +45,7 @@ bool label_check(const char *label, const char *field, long max_characters, GErr
 
 static bool check_pair(const char *key, const json_t *value, GError **error)
 {
-    if (!g_regex_match_simple("^[A-Za-z0-9][A-Za-z0-9_./-]{0,62}$", key,
-                              G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0))
+    if (!text_matches(key, "^[A-Za-z0-9][A-Za-z0-9_./-]{0,62}$"))
         return fail(error, ERROR_INVALID_REQUEST,
                     "labels: the key '%.64s' must be 1 to 63 letters, digits and _./-, beginning "
                     "with a letter or a digit",

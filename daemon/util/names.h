@@ -5,6 +5,9 @@
 
 #include <jansson.h>
 
+/* Byte by byte, so the text need not be UTF-8. `$` is its very end. */
+bool text_matches(const char *text, const char *pattern);
+
 /* For a sandbox or a workspace. */
 bool short_name_check(const char *name, const char *field, GError **error);
 

@@ -40,7 +40,7 @@ static GString *read_all(Source source)
     return all;
 }
 
-static GString *save(Checkpoint *checkpoint)
+static bool begin_save(Checkpoint *checkpoint, GStrv environment, Source *file, GError **error)
 {
     json_auto_t *labels = json_pack("{s:s}", "step", "1");
     Description description = { .id = "snp_aaaaaaaaaaaaaaaa",
@@ -53,9 +53,14 @@ static GString *save(Checkpoint *checkpoint)
                                 .region = "local",
                                 .image = "default",
                                 .directory = "/workspace",
-                                .environment = (char *[]){ "A=b", NULL } };
+                                .environment = environment };
+    return file_save(checkpoint, &description, file, error);
+}
+
+static GString *save(Checkpoint *checkpoint)
+{
     Source file;
-    MUST(file_save(checkpoint, &description, &file, &no_error));
+    MUST(begin_save(checkpoint, (char *[]){ "A=b", NULL }, &file, &no_error));
     return read_all(file);
 }
 
@@ -230,7 +235,29 @@ static void a_description_of_countless_values_is_not_parsed(void)
     assert_failure(&error, "description has over 250000 values");
 }
 
-RUN_TESTS(TEST(a_description_of_countless_values_is_not_parsed),
+/* An image's variables and a sandbox's own may together pass what one call can give. */
+static void a_large_environment_loads_or_is_not_saved(void)
+{
+    g_autoptr(Store) store = open_store();
+    g_autofree Contents *parts = g_new0(Contents, 2);
+    g_autoptr(Checkpoint) original = make_machine(store, &parts[0], &parts[1], 1);
+    g_autofree char *large = g_strdup_printf("B=%*s", 120000, "");
+
+    Source source;
+    char *environment[11] = { "A=b", large, large, large, large };
+    MUST(begin_save(original, environment, &source, &no_error));
+    g_autoptr(GString) file = read_all(source);
+    g_autoptr(Checkpoint) loaded = MUST(load(store, file->str, file->len, &no_error));
+
+    GError *error = NULL;
+    for (size_t i = 1; i < G_N_ELEMENTS(environment) - 1; i++)
+        environment[i] = large;
+    g_assert_false(begin_save(original, environment, &source, &error));
+    assert_failure(&error, "1024 KiB in all");
+}
+
+RUN_TESTS(TEST(a_large_environment_loads_or_is_not_saved),
+          TEST(a_description_of_countless_values_is_not_parsed),
           TEST(scattered_pages_are_assembled_a_bounded_number_at_a_time),
           TEST(a_file_gives_back_every_page), TEST(any_flipped_bit_or_cut_is_refused),
           TEST(a_layout_cannot_reach_outside_or_multiply), TEST(a_file_of_version_1_loads),
