@@ -230,6 +230,7 @@ daemon_library = static_library(
   'daemon/archive/import.c',
   'daemon/archive/manifest.c',
   'daemon/archive/sparse_tar.c',
+  'daemon/bucket/blobs.c',
   'daemon/bucket/record.c',
   'daemon/bucket/s3.c',
   'daemon/bucket/shelf.c',

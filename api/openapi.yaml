@@ -770,7 +770,7 @@ paths:
     get:
       operationId: listBucket
       summary: The workspace's snapshots in the bucket, from all hosts, newest first
-      description: Pages follow the order of ids, and each is sorted by itself.
+      description: Pages follow the order of ids. To merge them, sort by `created_at` and then `sequence`.
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
@@ -1383,8 +1383,8 @@ components:
 
     PushedSnapshot:
       type: object
-      required: [id, name, sandbox_id, sandbox_name, parent_id, created_at, labels, region, sent_bytes,
-                 vcpus, ram_mb, disk_gb, accelerator, cpu_model, machine_type]
+      required: [id, name, sandbox_id, sandbox_name, parent_id, created_at, sequence, labels, region,
+                 sent_bytes, vcpus, ram_mb, disk_gb, accelerator, cpu_model, machine_type]
       additionalProperties: false
       properties:
         id: {$ref: "#/components/schemas/SnapshotId", description: "In the bucket: the one that it had where it was taken"}
@@ -1393,6 +1393,7 @@ components:
         sandbox_name: {type: string}
         parent_id: {anyOf: [$ref: "#/components/schemas/SnapshotId", type: "null"]}
         created_at: {$ref: "#/components/schemas/Time"}
+        sequence: {type: integer, description: Orders a sandbox's snapshots of the same second}
         labels: {$ref: "#/components/schemas/Tags/properties/labels"}
         region: {type: string, description: Of the host that pushed it}
         sent_bytes: {type: integer, minimum: 0, description: By the push that completed it}

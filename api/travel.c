@@ -108,12 +108,13 @@ static json_t *view_pushed(const BucketEntry *entry)
     const Description *d = entry->description;
     const Machine *machine = &d->machine;
     return json_pack(
-        "{s:s, s:s, s:s, s:s, s:s?, s:s, s:O, s:s, s:I, s:i, s:i, s:i, s:s, s:s, s:s}", "id", d->id,
-        "name", d->name, "sandbox_id", d->sandbox_id, "sandbox_name", d->sandbox_name, "parent_id",
-        d->parent_id, "created_at", d->created_at, "labels", d->labels, "region", d->region,
-        "sent_bytes", (json_int_t)entry->sent_bytes, "vcpus", machine->size.vcpus, "ram_mb",
-        machine->size.ram_mb, "disk_gb", machine->size.disk_gb, "accelerator", machine->accelerator,
-        "cpu_model", machine->cpu, "machine_type", machine->type);
+        "{s:s, s:s, s:s, s:s, s:s?, s:s, s:I, s:O, s:s, s:I, s:i, s:i, s:i, s:s, s:s, s:s}", "id",
+        d->id, "name", d->name, "sandbox_id", d->sandbox_id, "sandbox_name", d->sandbox_name,
+        "parent_id", d->parent_id, "created_at", d->created_at, "sequence", (json_int_t)d->sequence,
+        "labels", d->labels, "region", d->region, "sent_bytes", (json_int_t)entry->sent_bytes,
+        "vcpus", machine->size.vcpus, "ram_mb", machine->size.ram_mb, "disk_gb",
+        machine->size.disk_gb, "accelerator", machine->accelerator, "cpu_model", machine->cpu,
+        "machine_type", machine->type);
 }
 
 bool handle_bucket_list(Call *call, GError **error)
@@ -156,7 +157,6 @@ bool handle_bucket_remove(Call *call, GError **error)
 
 bool handle_bucket_recover(Call *call, GError **error)
 {
-
     const char *region = NULL;
     g_autoptr(Salvage) salvage = body_text(call, "region", SIZE_MAX, &region, error)
                                      ? bucket_recover(call->service, call->caller, region, error)

@@ -2,6 +2,8 @@
 
 #include "db/sql.h"
 
+#include <jansson.h>
+
 #define SELECT_BLOBS \
     "SELECT name, sha256, ref, position, count FROM blobs JOIN blob_slots ON blob_id = id "
 
@@ -39,32 +41,35 @@ GPtrArray *db_blob_slots(Db *db, const char *realm, const char *name, const char
                       PARAMS(TEXT(realm), TEXT(name), TEXT(sha256)), &blob_row, error);
 }
 
-static bool note_row(Transaction *change, const char *realm, const BlobRow *row, GError **error)
+static bool jot_if_room(Db *db, const char *sql, const Param *params, GError **error)
 {
-    return sql_run(change, "INSERT OR IGNORE INTO blobs (realm, name, sha256) VALUES (?, ?, ?)",
-                   PARAMS(TEXT(realm), TEXT(row->name), TEXT(row->sha256)), error) &&
-           sql_run(change,
-                   "INSERT OR IGNORE INTO blob_slots SELECT ?, id, ?, ? FROM blobs "
-                   "WHERE realm = ? AND name = ? AND sha256 = ?",
-                   PARAMS(NUMBER(row->slots.ref), NUMBER(row->slots.position),
-                          NUMBER(row->slots.count), TEXT(realm), TEXT(row->name),
-                          TEXT(row->sha256)),
-                   error);
+    GError *failure = NULL;
+    sql_jot(db, sql, params, NULL, &failure);
+    return error_forgive(failure, ERROR_STORAGE_FULL, error);
 }
 
-bool db_blobs_note(Db *db, const char *realm, const GArray *rows, GError **error)
+bool db_blob_note(Db *db, const char *realm, const char *name, const char *sha256,
+                  const BlobSlots *slots, guint count, GError **error)
 {
-    g_autoptr(Transaction) change = sql_begin(db, error);
-    for (guint i = 0; change && i < rows->len; i++)
-        if (!note_row(change, realm, &g_array_index(rows, BlobRow, i), error))
-            return false;
-    return change && sql_commit(change, error);
+    json_auto_t *rows = json_array();
+    for (guint i = 0; i < count; i++)
+        json_array_append_new(rows, json_pack("[Iii]", (json_int_t)slots[i].ref,
+                                              (int)slots[i].position, (int)slots[i].count));
+    g_autofree char *text = json_dumps(rows, JSON_COMPACT);
+
+    return jot_if_room(db, "INSERT OR IGNORE INTO blobs (realm, name, sha256) VALUES (?, ?, ?)",
+                       PARAMS(TEXT(realm), TEXT(name), TEXT(sha256)), error) &&
+           jot_if_room(db,
+                       "INSERT OR IGNORE INTO blob_slots SELECT value ->> 0, blobs.id, "
+                       "value ->> 1, value ->> 2 FROM blobs, json_each(?) "
+                       "WHERE realm = ? AND name = ? AND sha256 = ?",
+                       PARAMS(TEXT(text), TEXT(realm), TEXT(name), TEXT(sha256)), error);
 }
 
 bool db_blob_forget(Db *db, const char *realm, const char *name, GError **error)
 {
-    return sql_jot(db, "DELETE FROM blobs WHERE realm = ? AND name = ?",
-                   PARAMS(TEXT(realm), TEXT(name)), NULL, error);
+    return jot_if_room(db, "DELETE FROM blobs WHERE realm = ? AND name = ?",
+                       PARAMS(TEXT(realm), TEXT(name)), error);
 }
 
 /* A pack above those listed is newer than the list. */

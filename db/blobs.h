@@ -20,8 +20,9 @@ GPtrArray *db_blobs_in_pack(Db *db, const char *realm, uint32_t pack, GError **e
 GPtrArray *db_blob_slots(Db *db, const char *realm, const char *name, const char *sha256,
                          GError **error);
 
-/* Notes an array of BlobRows. */
-bool db_blobs_note(Db *db, const char *realm, const GArray *rows, GError **error);
+/* These only save work. So they wait for no sync, and do nothing while the disk is full. */
+bool db_blob_note(Db *db, const char *realm, const char *name, const char *sha256,
+                  const BlobSlots *slots, guint count, GError **error);
 bool db_blob_forget(Db *db, const char *realm, const char *name, GError **error);
 
 /* Drops the rows of packs that are gone. `packs` is a JSON array of those that are not. */

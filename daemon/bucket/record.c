@@ -1,8 +1,5 @@
 #include "daemon/bucket/record.h"
 
-#include "daemon/parcel/layout.h"
-#include "daemon/util/pipeline.h"
-
 void record_free(Record *record)
 {
     g_clear_pointer(&record->description, description_free);
@@ -54,49 +51,18 @@ Description *record_take_summary(Record *record)
     return description;
 }
 
-bool blob_is_sound(Shelf *shelf, const BlobName *blob, bool verifies, bool *is_sound,
-                   GError **error)
-{
-    if (!verifies)
-        return shelf_has(shelf, SHELF_BLOBS, blob->name, is_sound, error);
-
-    GError *failure = NULL;
-    g_autoptr(GBytes) contents =
-        shelf_get(shelf, SHELF_BLOBS, blob->name, blob->sha256, MAX_LAYOUT_BYTES, &failure);
-    *is_sound = contents != NULL;
-    return error_forgive(
-        failure, error_is(failure, ERROR_NOT_FOUND) ? ERROR_NOT_FOUND : ERROR_UNREADABLE, error);
-}
-
-typedef struct {
-    Shelf *shelf;
-    const Record *record;
-    bool verifies;
-    gint is_whole; /* atomic */
-} Roll;
-
-static GBytes *call_blob(void *context, guint number, GBytes *unused, GError **error)
-{
-    Roll *roll = context;
-    bool exists;
-    bool answered =
-        blob_is_sound(roll->shelf, &roll->record->blobs[number], roll->verifies, &exists, error);
-    if (!exists)
-        g_atomic_int_set(&roll->is_whole, false);
-    return stage_result(answered);
-}
-
 bool record_is_whole(Shelf *shelf, const char *id, bool verifies, bool *is_whole, GError **error)
 {
     GError *failure = NULL;
     g_autoptr(Record) record = record_get(shelf, id, &failure);
-    Roll roll = { shelf, record, verifies, record != NULL };
-    bool known = record
-                     ? pipeline_run(verifies ? BLOB_DEPTH : REQUEST_DEPTH,
-                                    record->description->blobs + 1, call_blob, NULL, &roll, error)
-                     : error_forgive(failure, ERROR_NOT_FOUND, error);
-    *is_whole = roll.is_whole;
-    return known;
+    *is_whole = false;
+    if (!record)
+        return error_forgive(failure, ERROR_NOT_FOUND, error);
+
+    guint count = record->description->blobs + 1;
+    g_autofree bool *are_sound = blobs_check(shelf, record->blobs, count, verifies, error);
+    *is_whole = are_sound && !memchr(are_sound, false, count);
+    return are_sound != NULL;
 }
 
 bool record_put(Shelf *shelf, const char *id, json_t *description, json_t *blobs, GError **error)

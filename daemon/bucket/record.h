@@ -1,15 +1,10 @@
 /* A snapshot's record in the bucket. It is written last, so the snapshot is there if it is. */
 #pragma once
 
-#include "daemon/bucket/shelf.h"
+#include "daemon/bucket/blobs.h"
 #include "daemon/parcel/description.h"
 
 #define NOT_IN_BUCKET "no such snapshot in the bucket"
-
-typedef struct {
-    const char *name;
-    const char *sha256;
-} BlobName;
 
 typedef struct {
     Description *description;
@@ -26,11 +21,7 @@ Record *record_get(Shelf *shelf, const char *id, GError **error);
 /* Without the environment, for long lists. The record can then only be freed. */
 Description *record_take_summary(Record *record);
 
-/* Whether a blob exists; with `verifies`, which fetches it, also whether it is intact. */
-bool blob_is_sound(Shelf *shelf, const BlobName *blob, bool verifies, bool *is_sound,
-                   GError **error);
-
-/* The same of a record and all that it names. A record that cannot be read is a failure. */
+/* As blobs_check, of a record and all that it names. One that cannot be read is a failure. */
 bool record_is_whole(Shelf *shelf, const char *id, bool verifies, bool *is_whole, GError **error);
 
 /* `blobs` is an array of [name, SHA-256], the layout's last. Adds to `description`. */

@@ -11,7 +11,6 @@
 #define FIRST_DELAY (100 * G_TIME_SPAN_MILLISECOND)
 #define CONNECT_TIMEOUT_S 10L
 #define STALL_TIMEOUT_S 30L
-#define MAX_PAGE_KEYS 1000
 #define MAX_XML_BYTES (16 * MIB)
 
 struct S3 {
@@ -297,7 +296,7 @@ GArray *s3_list(S3 *s3, const char *prefix, NameFilter is_wanted, const char *af
     g_autofree char *start = after ? g_strconcat(prefix, after, NULL) : NULL;
     g_autofree char *token = NULL;
     do {
-        guint wanted = limit ? MIN(limit - objects->len, MAX_PAGE_KEYS) : MAX_PAGE_KEYS;
+        guint wanted = limit ? MIN(limit - objects->len, S3_PAGE_KEYS) : S3_PAGE_KEYS;
         g_autofree char *count = g_strdup_printf("%u", wanted);
         g_autoptr(GString) query = g_string_new(NULL);
         add_parameter(query, "continuation-token", token);

@@ -6,6 +6,8 @@
 #include "daemon/config.h"
 #include "daemon/util/permit.h"
 
+#define S3_PAGE_KEYS 1000
+
 typedef struct S3 S3;
 
 /* Before any thread starts. */

@@ -259,3 +259,9 @@ GArray *shelf_list(Shelf *shelf, const char *folder, const char *after, guint li
     NameFilter is_ours = g_str_equal(folder, SHELF_RECORDS) ? is_snapshot_id : shelf_name_is_valid;
     return s3_list(shelf->s3, prefix, is_ours, after, limit, error);
 }
+
+GArray *shelf_list_blobs(Shelf *shelf, const char *start, guint limit, GError **error)
+{
+    g_autofree char *prefix = key_of(shelf, SHELF_BLOBS, start);
+    return s3_list(shelf->s3, prefix, shelf_name_is_valid, NULL, limit, error);
+}

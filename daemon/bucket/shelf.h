@@ -53,4 +53,7 @@ bool shelf_delete(Shelf *shelf, const char *folder, const char *name, GError **e
 GArray *shelf_list(Shelf *shelf, const char *folder, const char *after, guint limit,
                    GError **error);
 
+/* The blobs whose names begin with `start`, each by the rest of its name. */
+GArray *shelf_list_blobs(Shelf *shelf, const char *start, guint limit, GError **error);
+
 bool shelf_name_is_valid(const char *name);

@@ -95,7 +95,7 @@ static GBytes *spare_for_record(void *context, guint number, GBytes *unused, GEr
 
 static gboolean is_claimed(gpointer blob, gpointer unused, gpointer claimed)
 {
-    g_autofree char *maker = g_strndup(blob, NAME_LENGTH);
+    g_autofree char *maker = blob_maker(blob);
     return g_hash_table_contains(claimed, blob) || g_hash_table_contains(claimed, maker);
 }
 

@@ -15,7 +15,7 @@
 #include "daemon/bucket/shelf.h"
 
 typedef struct {
-    char *name; /* new blobs' names must begin with it and a hyphen */
+    char *name; /* the maker of the push's new blobs */
     gint64 made_at;
     GHashTable *doomed; /* the names of blobs that must not be reused */
 } Claim;

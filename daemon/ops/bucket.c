@@ -1,4 +1,4 @@
-/* Listing the bucket, and removing from it. */
+/* Listing the bucket and removing from it, and what this host notes of its blobs. */
 #include "db/bucket.h"
 
 #include "daemon/bucket/record.h"
@@ -7,6 +7,7 @@
 #include "daemon/store/pack.h"
 #include "daemon/util/pipeline.h"
 #include "daemon/util/random.h"
+#include "db/blobs.h"
 
 static Shelf *open_shelf(Service *service, const char *workspace, GError **error)
 {
@@ -104,6 +105,16 @@ bool bucket_sweep_if_due(Service *service, GError **error)
     g_autoptr(Shelf) shelf = workspace ? open_shelf(service, workspace, error) : NULL;
     return !workspace || (shelf && shelf_sweep(shelf, error) &&
                           db_note_sweep(service->db, workspace, removals, error));
+}
+
+bool bucket_note_blob(Db *db, const Shelf *shelf, BlobName blob, const Piece *pieces, guint count,
+                      GError **error)
+{
+    g_autofree BlobSlots *slots = g_new(BlobSlots, count);
+    for (guint i = 0; i < count; i++)
+        slots[i] = (BlobSlots){ pieces[i].ref, pieces[i].run.position, pieces[i].run.count };
+    return !count ||
+           db_blob_note(db, shelf_realm(shelf), blob.name, blob.sha256, slots, count, error);
 }
 
 bool bucket_forget_the_stale(Service *service, GError **error)

@@ -1,11 +1,10 @@
 /* What files and the bucket have in common, for this folder's files. */
 #pragma once
 
-#include "daemon/bucket/shelf.h"
+#include "daemon/bucket/blobs.h"
 #include "daemon/ops/internal.h"
 #include "daemon/ops/travel.h"
 #include "daemon/parcel/layout.h"
-#include "db/blobs.h"
 
 /* A snapshot that is about to leave. It stays whole even if it is deleted meanwhile. */
 typedef struct {
@@ -21,15 +20,12 @@ Departure *departure_open(Service *service, const Caller *caller, const char *id
 void departure_free(Departure *departure);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Departure, departure_free)
 
-static inline BlobRow blob_row_of(const char *name, const char *sha256, const Piece *piece)
-{
-    return (BlobRow){ (char *)name,
-                      (char *)sha256,
-                      { piece->ref, piece->run.position, piece->run.count } };
-}
-
 /* The caller's shelf, for work on the snapshot that has that id there. */
 Shelf *bucket_open_at(Service *service, const Caller *caller, const char *id, GError **error);
+
+/* Notes that the pieces' slots hold the same pages as that blob. */
+bool bucket_note_blob(Db *db, const Shelf *shelf, BlobName blob, const Piece *pieces, guint count,
+                      GError **error);
 
 bool arrival_check_options(const ArrivalOptions *options, GError **error);
 

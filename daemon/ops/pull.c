@@ -5,6 +5,7 @@
 #include "daemon/parcel/assembly.h"
 #include "daemon/store/mark.h"
 #include "daemon/util/pipeline.h"
+#include "db/blobs.h"
 #include "db/bucket.h"
 
 #define BLOBS_BETWEEN_SAVES 64
@@ -93,14 +94,15 @@ static bool save_progress(Pull *pull, GError **error)
     if (!saved)
         return false;
 
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(BlobRow));
-    for (guint i = 0; i < placed->len; i++) {
-        const Piece *piece = &g_array_index(placed, Piece, i);
-        const BlobName *name = &pull->record->blobs[piece->run.blob];
-        g_array_append_vals(rows, (BlobRow[]){ blob_row_of(name->name, name->sha256, piece) }, 1);
+    for (guint first = 0, end = 0; first < placed->len; first = end) {
+        const Piece *pieces = &g_array_index(placed, Piece, first);
+        while (end < placed->len && g_array_index(placed, Piece, end).run.blob == pieces->run.blob)
+            end++;
+        if (!bucket_note_blob(db, pull->shelf, pull->record->blobs[pieces->run.blob], pieces,
+                              end - first, error))
+            return false;
     }
-    return db_blobs_note(db, shelf_realm(pull->shelf), rows, error) &&
-           db_partial_pull_set(db, pull->caller, pull->record->description->id, saved->id, error);
+    return db_partial_pull_set(db, pull->caller, pull->record->description->id, saved->id, error);
 }
 
 static bool place_blob(void *context, guint blob, GBytes *pages, GError **error)

@@ -3,7 +3,6 @@
 #include "daemon/bucket/record.h"
 #include "daemon/bucket/sweep.h"
 #include "daemon/ops/passage.h"
-#include "daemon/parcel/layout.h"
 #include "daemon/store/mark.h"
 #include "daemon/util/fault.h"
 #include "daemon/util/pipeline.h"
@@ -15,7 +14,6 @@ typedef struct {
     char *name;
     char *sha256;
     GArray *slots; /* of BlobSlots */
-    bool exists;
 } Candidate;
 
 typedef struct {
@@ -101,16 +99,15 @@ static bool stake_claim(Push *push, GError **error)
     return (push->claim = claim_make(push->shelf, names, error));
 }
 
-static GBytes *confirm_candidate(void *context, guint number, GBytes *unused, GError **error)
+static bool *check_candidates(const Push *push, GError **error)
 {
-    const Push *push = context;
-    Candidate *candidate = push->candidates->pdata[number];
-    return stage_result(
-        (g_hash_table_contains(push->claim->doomed, candidate->name) ||
-         blob_is_sound(push->shelf, &(BlobName){ candidate->name, candidate->sha256 },
-                       push->verifies, &candidate->exists, error)) &&
-        (candidate->exists ||
-         db_blob_forget(push->db, shelf_realm(push->shelf), candidate->name, error)));
+    guint count = push->candidates->len;
+    g_autofree BlobName *blobs = g_new(BlobName, count);
+    for (guint i = 0; i < count; i++) {
+        const Candidate *candidate = push->candidates->pdata[i];
+        blobs[i] = (BlobName){ candidate->name, candidate->sha256 };
+    }
+    return blobs_check(push->shelf, blobs, count, push->verifies, error);
 }
 
 static void add_object(Push *push, const char *name, const char *sha256)
@@ -118,41 +115,35 @@ static void add_object(Push *push, const char *name, const char *sha256)
     json_array_append_new(push->objects, json_pack("[ss]", name, sha256));
 }
 
+static void reuse(Push *push, const Candidate *candidate, GArray *pieces)
+{
+    for (guint i = 0; i < candidate->slots->len; i++) {
+        BlobSlots slots = g_array_index(candidate->slots, BlobSlots, i);
+        Piece piece = { { push->reused, (uint16_t)slots.position, (uint16_t)slots.count },
+                        slots.ref };
+        g_array_append_val(pieces, piece);
+    }
+    add_object(push, candidate->name, candidate->sha256);
+    push->reused++;
+}
+
 static bool plan(Push *push, GError **error)
 {
+    g_autofree bool *are_sound = check_candidates(push, error);
+    if (!are_sound)
+        return false;
+
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
     push->objects = json_array();
     for (guint i = 0; i < push->candidates->len; i++) {
         const Candidate *candidate = push->candidates->pdata[i];
-        if (!candidate->exists)
-            continue;
-        for (guint j = 0; j < candidate->slots->len; j++) {
-            BlobSlots slots = g_array_index(candidate->slots, BlobSlots, j);
-            Piece piece = { { push->reused, (uint16_t)slots.position, (uint16_t)slots.count },
-                            slots.ref };
-            g_array_append_val(pieces, piece);
-        }
-        add_object(push, candidate->name, candidate->sha256);
-        push->reused++;
+        if (are_sound[i] && !g_hash_table_contains(push->claim->doomed, candidate->name))
+            reuse(push, candidate, pieces);
+        else if (!db_blob_forget(push->db, shelf_realm(push->shelf), candidate->name, error))
+            return false;
     }
     return (push->layout =
                 layout_plan(push->departure->checkpoint, &(Layout){ pieces, push->reused }, error));
-}
-
-static char *name_blob(const Push *push, guint blob)
-{
-    return g_strdup_printf("%s-%u", push->claim->name, blob);
-}
-
-static bool note_pieces(const Push *push, guint blob, const char *name, const char *sha256,
-                        GError **error)
-{
-    guint count;
-    const Piece *pieces = layout_pieces(push->layout, blob, &count);
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(BlobRow));
-    for (guint i = 0; i < count; i++)
-        g_array_append_vals(rows, (BlobRow[]){ blob_row_of(name, sha256, &pieces[i]) }, 1);
-    return !count || db_blobs_note(push->db, shelf_realm(push->shelf), rows, error);
 }
 
 /* The layout follows the new blobs, as if it were one more. Gives its SHA-256. */
@@ -160,14 +151,17 @@ static GBytes *send_blob(void *context, guint number, GBytes *unused, GError **e
 {
     const Push *push = context;
     guint blob = push->reused + number;
-    g_autofree char *name = name_blob(push, blob);
+    g_autofree char *name = blob_name_new(push->claim->name, blob);
     g_autoptr(GBytes) contents =
         blob < push->layout->blobs
             ? layout_read_blob(push->layout, push->departure->checkpoint->store, blob, error)
             : layout_encode(push->layout);
     g_autofree char *sha256 =
         contents ? shelf_put(push->shelf, SHELF_BLOBS, name, contents, error) : NULL;
-    return sha256 && note_pieces(push, blob, name, sha256, error)
+    guint count;
+    const Piece *pieces = layout_pieces(push->layout, blob, &count);
+    return sha256 && bucket_note_blob(push->db, push->shelf, (BlobName){ name, sha256 }, pieces,
+                                      count, error)
                ? g_bytes_new(sha256, strlen(sha256) + 1)
                : NULL;
 }
@@ -175,16 +169,14 @@ static GBytes *send_blob(void *context, guint number, GBytes *unused, GError **e
 static bool list_blob(void *context, guint number, GBytes *sha256, GError **error)
 {
     Push *push = context;
-    g_autofree char *name = name_blob(push, push->reused + number);
+    g_autofree char *name = blob_name_new(push->claim->name, push->reused + number);
     add_object(push, name, g_bytes_get_data(sha256, NULL));
     return true;
 }
 
 static json_t *send_blobs(Push *push, GError **error)
 {
-    if (!pipeline_run(push->verifies ? BLOB_DEPTH : REQUEST_DEPTH, push->candidates->len,
-                      confirm_candidate, NULL, push, error) ||
-        !plan(push, error) ||
+    if (!plan(push, error) ||
         !pipeline_run(BLOB_DEPTH, push->layout->blobs - push->reused + 1, send_blob, list_blob,
                       push, error) ||
         !fault_point("push.sent", error) || !claim_still_holds(push->claim, error))

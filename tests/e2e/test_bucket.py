@@ -158,8 +158,11 @@ def test_another_host_resumes_a_pushed_snapshot_and_only_changes_travel(fleet):
     assert stored < whole < stored + 4096
     holds.append(change(box, 4))
     second = box.snapshot(name="second")
+    reused, methods = len(fleet.objects("blobs")), []
+    fleet.first.proxy.meddle = lambda method, path: methods.append(method)
     assert 4 << 20 < fleet.first.push(second) < second["size_bytes"] < whole
     assert fleet.first.push(second) == 0
+    assert methods.count("HEAD") < reused / 2
     assert box.snapshots()[0]["bucket"] == {"id": second["id"], "state": "pushed", "error": None}
 
     listed = fleet.second.listed()["snapshots"]
@@ -170,7 +173,8 @@ def test_another_host_resumes_a_pushed_snapshot_and_only_changes_travel(fleet):
     page = fleet.second.listed(limit=1)
     fleet.server.remove("fleet/default/snapshots/readme")
     rest = fleet.second.listed(cursor=page["next_cursor"])
-    assert sorted(page["snapshots"] + rest["snapshots"], key=listed.index) == listed
+    merged = sorted(page["snapshots"] + rest["snapshots"], key=lambda s: -s["sequence"])
+    assert merged == listed
 
     pulled = fleet.second.pull(first)
     assert contents(pulled) == holds[0]
