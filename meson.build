@@ -163,6 +163,7 @@ migrations = custom_target(
     'migrations/004-network.sql',
     'migrations/005-sign-ins.sql',
     'migrations/006-buckets.sql',
+    'migrations/007-bulky-replies.sql',
   ],
   command: [find_program('migrations/embed'), '@INPUT@'],
   capture: true,

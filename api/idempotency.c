@@ -92,14 +92,10 @@ bool idempotency_handle(Call *call, GError **error)
     call->caller->request_fingerprint = fingerprint(call);
     g_autoptr(Turn) turn = turn_take(call->caller);
 
-    g_autoptr(GError) failure = NULL;
+    GError *failure = NULL;
     g_autoptr(PastRequest) past = db_request_get(service_db(call->service), call->caller, &failure);
-    if (past)
-        return answer_again(call, past, error);
-    if (failure->code == ERROR_NOT_FOUND)
-        return answer_first(call, error);
-    g_propagate_error(error, g_steal_pointer(&failure));
-    return false;
+    return past ? answer_again(call, past, error)
+                : error_forgive(failure, ERROR_NOT_FOUND, error) && answer_first(call, error);
 }
 
 bool replay_nothing(Call *call, GError **error)

@@ -3,7 +3,8 @@
 #include "db/sql.h"
 
 #define EXPIRED "created_at < unixepoch() - 86400"
-#define BULKY "created_at < unixepoch() - 600 AND length(reply) > 16384"
+#define BULKY_REPLIES "requests INDEXED BY bulky_replies "
+#define STALE "length(reply) > 16384 AND created_at < unixepoch() - 600"
 
 void past_request_free(PastRequest *request)
 {
@@ -52,9 +53,11 @@ bool db_request_note(Db *db, const Caller *caller, const char *subject, GError *
 
 bool db_request_set_reply(Db *db, const Caller *caller, const char *reply, GError **error)
 {
-    return sql_change(db, "UPDATE requests SET reply = ? WHERE member_id = ? AND key = ?",
-                      PARAMS(TEXT(reply), TEXT(caller->member_id), TEXT(caller->request_key)),
-                      error);
+    return sql_jot(db,
+                   "UPDATE requests SET reply = ?, created_at = unixepoch() "
+                   "WHERE member_id = ? AND key = ?",
+                   PARAMS(TEXT(reply), TEXT(caller->member_id), TEXT(caller->request_key)), NULL,
+                   error);
 }
 
 bool db_request_forget(Db *db, const Caller *caller, GError **error)
@@ -66,7 +69,9 @@ bool db_request_forget(Db *db, const Caller *caller, GError **error)
 bool db_requests_expire(Db *db, GError **error)
 {
     int64_t due;
-    if (!sql_get_number(db, "SELECT EXISTS (SELECT 1 FROM requests WHERE " EXPIRED " OR " BULKY ")",
+    if (!sql_get_number(db,
+                        "SELECT EXISTS (SELECT 1 FROM requests WHERE " EXPIRED ") "
+                        "OR EXISTS (SELECT 1 FROM " BULKY_REPLIES "WHERE " STALE ")",
                         NULL, &due, error))
         return false;
     if (!due)
@@ -74,6 +79,6 @@ bool db_requests_expire(Db *db, GError **error)
 
     g_autoptr(Transaction) change = sql_begin(db, error);
     return change && sql_run(change, "DELETE FROM requests WHERE " EXPIRED, NULL, error) &&
-           sql_run(change, "UPDATE requests SET reply = NULL WHERE " BULKY, NULL, error) &&
+           sql_run(change, "UPDATE " BULKY_REPLIES "SET reply = NULL WHERE " STALE, NULL, error) &&
            sql_commit(change, error);
 }

@@ -20,8 +20,10 @@ PastRequest *db_request_get(Db *db, const Caller *caller, GError **error);
 
 /* For a change outside the database, before it is made. */
 bool db_request_note(Db *db, const Caller *caller, const char *subject, GError **error);
-bool db_request_set_reply(Db *db, const Caller *caller, const char *reply, GError **error);
 bool db_request_forget(Db *db, const Caller *caller, GError **error);
+
+/* Waits for no sync: a request whose reply is lost is still on record, and is not run again. */
+bool db_request_set_reply(Db *db, const Caller *caller, const char *reply, GError **error);
 
 /* Forgets requests after a day, and long replies after ten minutes. */
 bool db_requests_expire(Db *db, GError **error);

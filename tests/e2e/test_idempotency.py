@@ -1,3 +1,5 @@
+import contextlib
+import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -86,3 +88,23 @@ def test_keys_outlive_a_killed_daemon(start_daemon):
     with refused("invalid_state", "not run again"):
         run()
     assert box.sh("cat log") == "x"
+
+
+def test_long_replies_are_dropped_before_their_keys(start_daemon):
+    daemon = start_daemon()
+    box = daemon.api.create()
+    short, long = (
+        keyed(daemon.api, "POST", f"{box.path}/exec", {"argv": ["seq", count]})
+        for count in ("1", "10000")
+    )
+    first = short()
+    assert long() == long()
+    daemon.kill()
+    with contextlib.closing(sqlite3.connect(daemon.state / "db/cairn.sqlite")) as database:
+        database.executescript("UPDATE requests SET created_at = created_at - 3600")
+    daemon.start()
+
+    wait_for(lambda: daemon.query("SELECT count(reply) FROM requests") == 1, "the long reply to go")
+    assert short() == first
+    with refused("invalid_state", "not run again"):
+        long()
