@@ -75,8 +75,7 @@ bool handle_snapshot_diff(Call *call, GError **error)
 {
     DiffOptions options = { .path = "/" };
     int64_t limit = MAX_PAGE;
-    if (!query_text(call, "to", &options.to, error) ||
-        (options.to && !check_id(options.to, "to", "snp_", error)) ||
+    if (!query_text(call, "to", &options.to, error) || !check_id(options.to, "to", "snp_", error) ||
         !query_text(call, "path", &options.path, error) || !path_check(options.path, error) ||
         !query_text(call, "cursor", &options.cursor, error) ||
         !query_integer(call, "limit", 1, MAX_PAGE, &limit, error) ||

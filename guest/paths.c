@@ -1,7 +1,6 @@
 #include "guest/paths.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -32,6 +31,11 @@ bool path_make_directories(char *path)
     return make_directory(path);
 }
 
+bool path_walk(const char *path, PathVisitor visit)
+{
+    return nftw(path, visit, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0;
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     return remove(path);
@@ -39,7 +43,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 bool path_remove_tree(const char *path)
 {
-    return nftw(path, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0;
+    return path_walk(path, remove_entry);
 }
 
 static int is_child(const struct dirent *entry)

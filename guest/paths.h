@@ -2,12 +2,16 @@
 #pragma once
 
 #include <dirent.h>
+#include <ftw.h>
 #include <stdbool.h>
 
 /* Like mkdir -p. `path` is changed meanwhile. */
 bool path_make_directories(char *path);
 
-/* Follows no links, and enters no other filesystem. */
+/* As nftw(3), children first. Both follow no links, and enter no other filesystem. */
+typedef int (*PathVisitor)(const char *path, const struct stat *status, int kind,
+                           struct FTW *place);
+bool path_walk(const char *path, PathVisitor visit);
 bool path_remove_tree(const char *path);
 
 /* As scandir(3), without . and .., in the byte order of the names. */

@@ -3,8 +3,8 @@
 #include "guest/files.h"
 #include "guest/import.h"
 #include "guest/ports.h"
+#include "guest/prune.h"
 #include "guest/tools.h"
-#include "guest/usage.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -95,11 +95,11 @@ int program_run(Program program, char **arguments)
     case PROGRAM_IMPORT:
         return exit_with(import_tree());
     case PROGRAM_WATCH_READS:
-        return exit_with(usage_watch());
+        return exit_with(prune_watch_reads());
     case PROGRAM_LIST_UNREAD:
-        return exit_with(usage_list(arguments[0], arguments + 1));
+        return exit_with(prune_list_unread(arguments[0], arguments + 1));
     case PROGRAM_PRUNE:
-        return exit_with(usage_prune());
+        return exit_with(prune_remove());
     case PROGRAM_CONNECT:
         return exit_with(ports_connect(arguments[0]));
     default:

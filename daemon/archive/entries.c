@@ -43,6 +43,21 @@ void entry_append(GString *output, FileEntry header, const char *name, const cha
     g_string_append(output, target);
 }
 
+void entry_append_chunk(GString *output, FileChunk chunk, const void *data)
+{
+    g_string_append_len(output, (const char *)&chunk, sizeof chunk);
+    g_string_append_len(output, data, (gssize)chunk.size);
+}
+
+bool entry_send(const Sink *guest, GString *batch, size_t least, GError **error)
+{
+    if (batch->len < least)
+        return true;
+    bool sent = guest->write(guest->context, batch->str, batch->len, error);
+    g_string_truncate(batch, 0);
+    return sent;
+}
+
 bool entry_clean_path(const char *path, char clean[PATH_MAX], GError **error)
 {
     if (strlen(path) >= PATH_MAX)

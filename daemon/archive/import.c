@@ -94,16 +94,6 @@ static bool read_block(Import *import, Block *block)
     return result == ARCHIVE_OK || result == ARCHIVE_EOF || fail_tar(import);
 }
 
-static bool send_batch(Import *import, size_t at_least, GError **error)
-{
-    GString *batch = import->batch;
-    if (batch->len < at_least)
-        return true;
-    bool sent = import->tree.write(import->tree.context, batch->str, batch->len, error);
-    g_string_truncate(batch, 0);
-    return sent;
-}
-
 static bool is_hole(const Block *block)
 {
     return !block->size || (block->size >= 4 * KIB && is_zero(block->data, block->size));
@@ -118,14 +108,13 @@ static bool send_contents(Import *import, const Entry *entry, Block block)
                         "the archive is damaged: the parts of '%.200s' do not fit", entry->name);
         end = chunk.size ? chunk.offset + chunk.size : end;
 
-        if (!is_hole(&block)) {
-            g_string_append_len(import->batch, (const char *)&chunk, sizeof chunk);
-            g_string_append_len(import->batch, block.data, (gssize)block.size);
-        }
-        if (!send_batch(import, BATCH_BYTES, &import->failure) || !read_block(import, &block))
+        if (!is_hole(&block))
+            entry_append_chunk(import->batch, chunk, block.data);
+        if (!entry_send(&import->tree, import->batch, BATCH_BYTES, &import->failure) ||
+            !read_block(import, &block))
             return false;
     }
-    g_string_append_len(import->batch, (const char *)&(FileChunk){ 0, 0 }, sizeof(FileChunk));
+    entry_append_chunk(import->batch, (FileChunk){ 0, 0 }, "");
     return true;
 }
 
@@ -218,7 +207,7 @@ static bool take_entry(Import *import, struct archive_entry *header)
 
     entry_append(import->batch, entry.header, entry.name, entry.target);
     return (!S_ISREG(mode) || send_contents(import, &entry, start)) &&
-           send_batch(import, BATCH_BYTES, &import->failure);
+           entry_send(&import->tree, import->batch, BATCH_BYTES, &import->failure);
 }
 
 static bool take_entries(Import *import)
@@ -335,7 +324,7 @@ bool import_send_deletions(Import *import, GError **error)
         if (!*path)
             return fail(error, ERROR_INVALID_REQUEST, "the manifest's deleted[%zu] is no path", i);
         entry_append(import->batch, (FileEntry){ .kind = ENTRY_DELETED }, path, "");
-        if (!send_batch(import, BATCH_BYTES, error))
+        if (!entry_send(&import->tree, import->batch, BATCH_BYTES, error))
             return false;
     }
     return true;
@@ -348,5 +337,5 @@ bool import_commit(Import *import, GError **error)
                          .mode = manifest_is_ours(import->manifest) ? COMMIT_SETS_DIRECTORIES : 0 };
     const char *directory = manifest_directory(import->manifest);
     entry_append(import->batch, commit, directory ? directory : "", "");
-    return send_batch(import, 0, error);
+    return entry_send(&import->tree, import->batch, 0, error);
 }

@@ -14,17 +14,6 @@ typedef struct {
     GHashTable *linked; /* inode -> the path under which it was sent */
 } Reversal;
 
-static bool send_batch(const Reversal *reversal, size_t least, GError **error)
-{
-    GString *batch = reversal->batch;
-    if (batch->len < least)
-        return true;
-    bool sent =
-        reversal->importer->write(reversal->importer->context, batch->str, batch->len, error);
-    g_string_truncate(batch, 0);
-    return sent;
-}
-
 static const char *relative(const char *path)
 {
     return path[1] ? path + 1 : ".";
@@ -36,7 +25,7 @@ static bool send_entry(const Reversal *reversal, FileEntry entry, const char *pa
     if (strlen(path) >= PATH_MAX)
         return fail(error, ERROR_TOO_LARGE, "the path '%.100s...' is too long to restore", path);
     entry_append(reversal->batch, entry, relative(path), target ? target : "");
-    return send_batch(reversal, BATCH_BYTES, error);
+    return entry_send(reversal->importer, reversal->batch, BATCH_BYTES, error);
 }
 
 static bool send_attributes(const Reversal *reversal, const char *path, const Version *version,
@@ -89,9 +78,8 @@ static bool send_piece(void *context, FileChunk piece, const char *data, GError 
     if (piece.size > reversal->room)
         return fail_nonsense(error);
     reversal->room -= piece.size;
-    g_string_append_len(reversal->batch, (const char *)&piece, sizeof piece);
-    g_string_append_len(reversal->batch, data, (gssize)piece.size);
-    return send_batch(reversal, BATCH_BYTES, error);
+    entry_append_chunk(reversal->batch, piece, data);
+    return entry_send(reversal->importer, reversal->batch, BATCH_BYTES, error);
 }
 
 /* Gives the path of an earlier link to the same file, or else makes this the first. */
@@ -122,7 +110,7 @@ static bool send_version(Reversal *reversal, const Change *change, GError **erro
     if (!inspector_read_contents(&reversal->inspectors[SIDE_BEFORE], version->entry.size,
                                  send_piece, reversal, error))
         return false;
-    g_string_append_len(reversal->batch, (const char *)&(FileChunk){ 0, 0 }, sizeof(FileChunk));
+    entry_append_chunk(reversal->batch, (FileChunk){ 0, 0 }, "");
     return true;
 }
 
@@ -226,7 +214,7 @@ bool revert_send(const Inspector inspectors[SIDE_COUNT], const char *path, const
         counts->removed += !((Change *)changes->pdata[i])->sides[SIDE_BEFORE].entry.mode;
     counts->restored = changes->len - counts->removed;
     return send_parents(&reversal, path, changes, error) &&
-           send_removals(&reversal, changes, error) && send_batch(&reversal, 1, error);
+           send_removals(&reversal, changes, error) && entry_send(importer, batch, 1, error);
 }
 
 bool revert_commit(const Sink *importer, GError **error)

@@ -80,12 +80,11 @@ bool container_read_session(const Workshop *workshop, char **directory, GStrv *e
            (*environment = environment_overlay(NULL, listed));
 }
 
-Checkpoint *container_store(const Workshop *workshop, Store *store, const Permit *permit,
-                            GError **error)
+Checkpoint *container_store(const Workshop *workshop, Store *store, Permit permit, GError **error)
 {
     auto_fd int disk = workshop_open(workshop, "root.ext4", error);
     g_autoptr(CheckpointWriter) writer = disk < 0 ? NULL : writer_new(store, NULL, error);
-    return writer && image_disk_put(writer, disk, permit, error)
+    return writer && image_disk_put(writer, disk, &permit, error)
                ? writer_finish(writer, "", NULL, error)
                : NULL;
 }

@@ -19,5 +19,4 @@ bool container_unpack(Workshop *workshop, const Config *config, const Pull *pull
 bool container_read_session(const Workshop *workshop, char **directory, GStrv *environment,
                             GError **error);
 
-Checkpoint *container_store(const Workshop *workshop, Store *store, const Permit *permit,
-                            GError **error);
+Checkpoint *container_store(const Workshop *workshop, Store *store, Permit permit, GError **error);

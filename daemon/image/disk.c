@@ -17,7 +17,7 @@ bool image_disk_put(CheckpointWriter *writer, int fd, const Permit *permit, GErr
         uint64_t count = MIN((size - at) / PAGE_BYTES, BATCH_PAGES);
         if (!io_read_at(fd, batch, count * PAGE_BYTES, at))
             return fail_errno(error, "cannot read the image's filesystem");
-        if ((permit && !permit->check(permit->context, error)) ||
+        if ((permit && !permit_holds(*permit, error)) ||
             !writer_put_pages(writer, PART_DISK, at / PAGE_BYTES, count, batch, error))
             return false;
     }

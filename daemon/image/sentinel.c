@@ -12,7 +12,7 @@ static gpointer keep_watch(gpointer data)
 {
     const Sentinel *sentinel = data;
     GError *refusal = NULL;
-    while (sentinel->permit.check(sentinel->permit.context, &refusal))
+    while (permit_holds(sentinel->permit, &refusal))
         if (g_async_queue_timeout_pop(sentinel->dismissal,
                                       PERMIT_INTERVAL_MS * G_TIME_SPAN_MILLISECOND))
             return NULL;

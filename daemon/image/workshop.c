@@ -173,10 +173,10 @@ static void restrain(gpointer unused)
 }
 
 /* Reads to the end, which comes when every process of the script has ended. */
-static bool follow(const Permit *permit, int output, GString *tail, GError **error)
+static bool follow(Permit permit, int output, GString *tail, GError **error)
 {
     gint64 deadline = g_get_monotonic_time() + MAX_HOURS * G_TIME_SPAN_HOUR;
-    while (permit->check(permit->context, error)) {
+    while (permit_holds(permit, error)) {
         if (g_get_monotonic_time() > deadline)
             return fail(error, ERROR_NODE, "making the image took more than %d h", MAX_HOURS);
         if (poll(&(struct pollfd){ .fd = output, .events = POLLIN }, 1, PERMIT_INTERVAL_MS) <= 0)
@@ -230,7 +230,7 @@ bool workshop_run(Workshop *workshop, const Script *script, GError **error)
         return false;
 
     g_autoptr(GString) tail = g_string_new("\n");
-    bool ended = follow(&workshop->permit, output, tail, error);
+    bool ended = follow(workshop->permit, output, tail, error);
     if (!ended) {
         kill(pid, SIGKILL);
         while (read(output, &(char){ 0 }, 1) > 0)

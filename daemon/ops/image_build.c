@@ -87,9 +87,10 @@ static bool read_needed_bytes(const ImageJob *job, uint64_t *bytes, GError **err
 {
     char megabytes[8] = "";
     auto_fd int fd = workshop_open(job->workshop, "megabytes", error);
-    if (fd < 0 || (read(fd, megabytes, sizeof megabytes - 1) < 0 &&
-                   !fail_errno(error, "cannot read the size of the packages")))
+    if (fd < 0)
         return false;
+    if (read(fd, megabytes, sizeof megabytes - 1) < 0)
+        return fail_errno(error, "cannot read the size of the packages");
     *bytes = g_ascii_strtoull(megabytes, NULL, 10) * MIB;
     return true;
 }

@@ -18,8 +18,8 @@ static Image *import(ImageJob *job, const char *name, const Pull *pull, GError *
         !container_read_session(job->workshop, &directory, &environment, error))
         return NULL;
 
-    Permit permit = image_permit(service);
-    g_autoptr(Checkpoint) disk = container_store(job->workshop, service->store, &permit, error);
+    g_autoptr(Checkpoint) disk =
+        container_store(job->workshop, service->store, image_permit(service), error);
     Image pattern = { .name = (char *)name,
                       .kind = IMAGE_IMPORTED,
                       .source = pull ? (char *)pull->reference : NULL,
@@ -54,9 +54,8 @@ bool image_upload_fits(Service *service, uint64_t size, GError **error)
 bool image_upload_write(ImageUpload *upload, const void *data, size_t size, GError **error)
 {
     Service *service = upload->job->service;
-    Permit permit = image_permit(service);
     return image_upload_fits(service, upload->size += size, error) &&
-           permit.check(permit.context, error) &&
+           permit_holds(image_permit(service), error) &&
            (io_write(upload->fd, data, size) || fail_errno(error, "cannot keep the archive"));
 }
 

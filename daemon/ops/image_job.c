@@ -12,10 +12,8 @@
 static bool may_go_on(void *context, GError **error)
 {
     Service *service = context;
-    if (!store_check_room(service->store, MARGIN_BYTES, error))
-        return false;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
-    return !service->closing || fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
+    return store_check_room(service->store, MARGIN_BYTES, error) &&
+           permit_holds(service_permit(service), error);
 }
 
 Permit image_permit(Service *service)

@@ -48,9 +48,10 @@ static bool take_sandbox(Service *service, const Caller *caller, const char *id,
 static bool enlist(Inspection *inspection, GError **error)
 {
     Service *service = inspection->admission->service;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&service->lock);
+    g_mutex_lock(&service->lock);
     service->inspections = g_slist_prepend(service->inspections, inspection);
-    return !service->closing || fail(error, ERROR_NO_CAPACITY, "the daemon is shutting down");
+    g_mutex_unlock(&service->lock);
+    return permit_holds(service_permit(service), error);
 }
 
 /* For as long as a call has it, so that starting spares does not compete with its guest. */

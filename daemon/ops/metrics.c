@@ -3,8 +3,6 @@
 #include "daemon/ops/internal.h"
 #include "daemon/util/files.h"
 
-#include <inttypes.h>
-
 static const double bounds_s[] = { 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1,
                                    0.25,  0.5,    1,     2.5,  10,    60 };
 

@@ -21,6 +21,21 @@ struct Assembly {
     uint64_t added;
 };
 
+static bool is_wanted(const Assembly *assembly, Part part)
+{
+    return assembly->with_ram || (part != PART_RAM && part != PART_DEVICES);
+}
+
+static void drop_unwanted_pieces(const Assembly *assembly)
+{
+    GArray *pieces = assembly->layout->pieces;
+    guint kept = 0;
+    for (guint i = 0; i < pieces->len; i++)
+        if (is_wanted(assembly, g_array_index(pieces, Piece, i).run.part))
+            g_array_index(pieces, Piece, kept++) = g_array_index(pieces, Piece, i);
+    g_array_set_size(pieces, kept);
+}
+
 Assembly *assembly_new(Store *store, const Description *description, GBytes *layout, bool with_ram,
                        GError **error)
 {
@@ -29,6 +44,7 @@ Assembly *assembly_new(Store *store, const Description *description, GBytes *lay
                           with_ram };
     if (!assembly.layout)
         return NULL;
+    drop_unwanted_pieces(&assembly);
     assembly.unsaved_blobs = g_array_new(FALSE, FALSE, sizeof(guint));
     return g_memdup2(&assembly, sizeof assembly);
 }
@@ -40,11 +56,6 @@ void assembly_free(Assembly *assembly)
     g_array_unref(assembly->unsaved_blobs);
     layout_free(assembly->layout);
     g_free(assembly);
-}
-
-static bool is_wanted(const Assembly *assembly, Part part)
-{
-    return assembly->with_ram || (part != PART_RAM && part != PART_DEVICES);
 }
 
 static bool begin_writing(Assembly *assembly, GError **error)
@@ -87,16 +98,12 @@ static bool make_room(Assembly *assembly, const Run *run, GError **error)
     return true;
 }
 
-#define FOR_EACH_WANTED(run, assembly, blob) \
-    guint n_pieces; \
-    const Piece *pieces = layout_pieces((assembly)->layout, blob, &n_pieces); \
-    for (guint piece = 0; piece < n_pieces; piece++) \
-        for (const Run *(run) = &pieces[piece].run; (run) && is_wanted(assembly, (run)->part); \
-             (run) = NULL)
-
 bool assembly_put(Assembly *assembly, guint blob, GBytes *pages, GError **error)
 {
-    FOR_EACH_WANTED (run, assembly, blob) {
+    guint count;
+    const Piece *pieces = layout_pieces(assembly->layout, blob, &count);
+    for (guint piece = 0; piece < count; piece++) {
+        const Run *run = &pieces[piece].run;
         const void *data =
             g_bytes_get_region(pages, PAGE_BYTES, run->position * PAGE_BYTES, run->count);
         if (!data)
@@ -109,11 +116,11 @@ bool assembly_put(Assembly *assembly, guint blob, GBytes *pages, GError **error)
     return true;
 }
 
-static bool has_all(const Assembly *assembly, guint blob, const PageRef slots[BLOB_PAGES])
+static bool has_all(const Piece *pieces, guint count, const PageRef slots[BLOB_PAGES])
 {
-    FOR_EACH_WANTED (run, assembly, blob)
-        for (guint i = 0; i < run->count; i++)
-            if (!slots[run->position + i])
+    for (guint piece = 0; piece < count; piece++)
+        for (guint i = 0; i < pieces[piece].run.count; i++)
+            if (!slots[pieces[piece].run.position + i])
                 return false;
     return true;
 }
@@ -121,10 +128,12 @@ static bool has_all(const Assembly *assembly, guint blob, const PageRef slots[BL
 bool assembly_link(Assembly *assembly, guint blob, const PageRef slots[BLOB_PAGES], bool *linked,
                    GError **error)
 {
-    if (!(*linked = has_all(assembly, blob, slots)))
-        return true;
+    guint count;
+    const Piece *pieces = layout_pieces(assembly->layout, blob, &count);
+    *linked = has_all(pieces, count, slots);
 
-    FOR_EACH_WANTED (run, assembly, blob) {
+    for (guint piece = 0; *linked && piece < count; piece++) {
+        const Run *run = &pieces[piece].run;
         if (!make_room(assembly, run, error))
             return false;
         for (guint i = 0; i < run->count; i++)
@@ -152,9 +161,11 @@ static bool locate_blob(const Assembly *assembly, guint blob, GArray *placed, GE
 {
     g_autoptr(Map) map = NULL;
     Part part = PART_COUNT;
-    guint runs = 0;
-    FOR_EACH_WANTED (run, assembly, blob) {
-        if (run->part != part || ++runs % MAX_RUNS_IN_MEMORY == 0) {
+    guint count;
+    const Piece *pieces = layout_pieces(assembly->layout, blob, &count);
+    for (guint piece = 0; piece < count; piece++) {
+        const Run *run = &pieces[piece].run;
+        if (run->part != part || piece % MAX_RUNS_IN_MEMORY == 0) {
             g_clear_pointer(&map, map_free);
             part = run->part;
             map =

@@ -32,7 +32,6 @@ typedef struct {
 
     uint64_t next; /* cluster of the image */
     uint64_t next_table;
-
     uint64_t next_data;
     uint64_t tables_named;
     uint64_t data_named;

@@ -1,12 +1,12 @@
 /* A read shows in a file's access time, whichever process made it and however. */
-#include "guest/usage.h"
+#include "guest/prune.h"
 
 #include "daemon/util/io.h"
 #include "guest/entries.h"
+#include "guest/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define MARKER "/run/cairn-watching"
-#define OPEN_DIRECTORIES 32
 
 /* Longer than a tick of the clock that stamps files. */
 #define TICK_US 20000
@@ -25,7 +24,7 @@ static struct {
     char **kept_names;
 } listing;
 
-bool usage_watch(void)
+bool prune_watch_reads(void)
 {
     struct mount_attr strict = { .attr_set = MOUNT_ATTR_STRICTATIME,
                                  .attr_clr = MOUNT_ATTR__ATIME };
@@ -64,7 +63,7 @@ static int list_file(const char *path, const struct stat *status, int kind, stru
     return 0;
 }
 
-bool usage_list(const char *directory, char **kept_names)
+bool prune_list_unread(const char *directory, char **kept_names)
 {
     char top[PATH_MAX];
     struct stat marker;
@@ -74,7 +73,7 @@ bool usage_list(const char *directory, char **kept_names)
     listing.start = marker.st_mtim;
     listing.prefix = strlen(top);
     listing.kept_names = kept_names;
-    return nftw(top, list_file, OPEN_DIRECTORIES, FTW_PHYS | FTW_MOUNT) == 0;
+    return path_walk(top, list_file);
 }
 
 typedef struct Doomed {
@@ -93,7 +92,7 @@ static bool is_still_unchanged(const Doomed *doomed, const struct stat *now)
                              : entry_is_unchanged(earlier, now);
 }
 
-bool usage_prune(void)
+bool prune_remove(void)
 {
     Doomed *doomed = NULL;
     Entry entry = { .header.kind = ENTRY_PRESENT };

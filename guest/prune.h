@@ -4,6 +4,6 @@
 
 #include <stdbool.h>
 
-bool usage_watch(void);
-bool usage_list(const char *directory, char **kept_names);
-bool usage_prune(void);
+bool prune_watch_reads(void);
+bool prune_list_unread(const char *directory, char **kept_names);
+bool prune_remove(void);
