@@ -24,6 +24,9 @@ static bool fits_sandbox(Db *db, const Sandbox *sandbox, MachineSize size, GErro
         return fail(error, ERROR_INVALID_REQUEST,
                     "sandbox_id: the snapshot needs a sandbox of %d vCPUs, %d MB and %d GB",
                     size.vcpus, size.ram_mb, size.disk_gb);
+    if (sandbox->networked && !size.nics)
+        return fail(error, ERROR_INVALID_REQUEST,
+                    "sandbox_id: the snapshot has no network card, and the sandbox has a network");
 
     g_autoptr(GPtrArray) none = g_ptr_array_new();
     return db_snapshot_check_room(db, sandbox->id, &(NewSnapshot){ .name = "", .displaced = none },

@@ -251,6 +251,11 @@ def test_a_sandbox_made_with_none_has_no_card_to_pass_on(daemon):
     with refused("invalid_request", "outbound or none"):
         box.fork(network="bridged")
 
+    with daemon.api.http.stream("GET", f"/v1/snapshots/{box.snapshot()['id']}/full") as reply:
+        start = next(reply.iter_bytes(1 << 16))
+    with refused("invalid_request", "no network card"):
+        daemon.api.call("PUT", f"/v1/load?sandbox_id={daemon.api.create().id}", content=start)
+
 
 def test_an_inspection_has_none(daemon, box):
     box.sh("mkdir p; echo >p/offline; echo >p/online")
