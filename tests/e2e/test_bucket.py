@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import shutil
+import subprocess
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -226,6 +227,13 @@ def test_objects_are_encrypted_and_workspaces_kept_apart(fleet, tmp_path):
         stranger.restart(bucket_prefix="plain")
         fleet.first.push(fleet.seed)
         assert stranger.pull(fleet.seed).sh("cat /dev/shm/secret") == SECRET
+
+        (countless := tmp_path / "countless").write_bytes(b"[" + b"{}," * 500_000 + b"{}]")
+        frame = subprocess.check_output(["zstd", "--stdout", countless])
+        header = b"CAIRNOBJ\1".ljust(56, b"\0")
+        fleet.server.write(f"plain/default/snapshots/snp_{'a' * 16}", header + frame)
+        assert stranger.listed()["unreadable"][0]["problem"].endswith(" values")
+
         stranger.restart(bucket_key=fleet.server.key, bucket_plaintext=False)
         with refused("node_error", "is not encrypted"):
             stranger.pull(fleet.seed)

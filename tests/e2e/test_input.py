@@ -68,6 +68,8 @@ def test_bodies_that_are_not_a_json_object(api):
                  b"\0", b"[" * 100_000]:
         with refused(SHAPE, "body"):
             api.call("POST", "/v1/sandboxes", content=body)
+    with refused("too_large", "250000 values"):
+        api.call("POST", "/v1/sandboxes", {"env": [{}] * 250_000})
     with refused("too_large"):
         api.call("POST", "/v1/sandboxes", content=b" " * 9_000_000)
     assert api.sandboxes() == []
