@@ -1,7 +1,6 @@
 #include "cli/attach.h"
 
 #include "cli/output.h"
-#include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/websocket.h"
 #include "daemon/util/io.h"
@@ -186,7 +185,7 @@ static bool converse(Session *session, const Client *client, GError **error)
 
 bool attach_run(Client *client, const Attachment *attachment, int *exit_code, GError **error)
 {
-    progress_clear();
+    output_erase_transient();
     g_autoptr(WebSocket) socket = start_command(client, attachment, error);
     if (!socket)
         return false;

@@ -130,7 +130,7 @@ static json_t *check_daemon(Patient *patient)
     if (g_str_equal(state, "operational"))
         return finding(OK, NULL, "cairnd %s at %s, on %s", record_text(patient->status, "version"),
                        url, record_text(patient->status, "accelerator"));
-    if (g_str_equal(record_text(status_component(patient->status, "store"), "state"), "degraded"))
+    if (record_is(status_component(patient->status, "store"), "state", "degraded"))
         return finding(FAILED, "Delete sandboxes or snapshots.", "the store at %s is full", url);
     return finding(FAILED, "Read cairnd's log, and restart it.", "%s is %s", url, state);
 }
@@ -140,7 +140,7 @@ static json_t *check_network(Patient *patient)
 {
     if (!patient->status)
         return finding(WARNING, "Mend the daemon first.", "not checked");
-    if (g_str_equal(record_text(patient->status, "network"), "outbound"))
+    if (record_is(patient->status, "network", "outbound"))
         return finding(OK, NULL, "guests have outbound access, behind a firewall");
     return finding(WARNING,
                    "Boot Linux 5.13 or later, with nftables, and restart cairnd with network=auto, "
@@ -208,7 +208,7 @@ bool handle_doctor(Invocation *call, GError **error)
         json_t *found = checks[i].run(&patient);
         json_object_set_new(found, "id", json_string(checks[i].id));
         json_array_append_new(findings, found);
-        if (g_str_equal(record_text(found, "state"), FAILED))
+        if (record_is(found, "state", FAILED))
             call->exit_code = EXIT_FAILURE;
     }
     json_decref(patient.status);

@@ -121,10 +121,10 @@ bool handle_image_list(Invocation *call, GError **error)
         { "SOURCE", "source" },
         { NULL },
     };
-    return collection_list(call, "images", columns, error);
+    return collection_list(call, &kind_image, columns, error);
 }
 
 bool handle_image_delete(Invocation *call, GError **error)
 {
-    return collection_delete(call, "images", resolve_image, "deleted", error);
+    return collection_delete(call, &kind_image, "deleted", error);
 }

@@ -1,7 +1,6 @@
 #include "cli/invocation.h"
 
 #include "cli/output.h"
-#include "cli/progress.h"
 #include "cli/times.h"
 
 #include <getopt.h>
@@ -176,7 +175,7 @@ bool invocation_print_json(const Invocation *call, const json_t *reply)
 {
     if (!invocation_option(call, OPTION_JSON))
         return false;
-    progress_clear();
+    output_erase_transient();
     json_dumpf(reply, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
     putchar('\n');
     return true;

@@ -51,10 +51,10 @@ bool handle_key_list(Invocation *call, GError **error)
         { "NAME", "name" },
         { NULL },
     };
-    return collection_list(call, "keys", columns, error);
+    return collection_list(call, &kind_key, columns, error);
 }
 
 bool handle_key_revoke(Invocation *call, GError **error)
 {
-    return collection_delete(call, "keys", resolve_key, "revoked", error);
+    return collection_delete(call, &kind_key, "revoked", error);
 }

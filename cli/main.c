@@ -1,7 +1,6 @@
 #include "cli/help.h"
 #include "cli/invocation.h"
 #include "cli/output.h"
-#include "cli/progress.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -44,7 +43,7 @@ int main(int argc, char **argv)
     g_auto(Invocation) call;
     g_autoptr(GError) error = NULL;
     bool succeeded = invocation_parse(&call, argc, argv, &error) && run(&call, &error);
-    progress_clear();
+    output_erase_transient();
     if (succeeded || g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_PIPE))
         return call.exit_code;
 

@@ -4,7 +4,6 @@
 
 #include "cli/child.h"
 #include "cli/output.h"
-#include "cli/sandboxes.h"
 #include "cli/sftp.h"
 #include "cli/state.h"
 #include "daemon/util/io.h"
@@ -124,9 +123,10 @@ static bool attach_once(Client *client, const Attachment *attachment, const char
 static bool runs_again(Client *client, const char *sandbox_id)
 {
     for (;; g_usleep(STATUS_INTERVAL)) {
-        json_auto_t *sandbox = sandbox_send(client, sandbox_id, (Request){ .path = "" }, NULL);
-        if (!g_str_equal(record_text(sandbox, "status"), "starting"))
-            return g_str_equal(record_text(sandbox, "status"), "running");
+        json_auto_t *sandbox =
+            client_send_to(client, "sandboxes", sandbox_id, (Request){ .path = "" }, NULL);
+        if (!record_is(sandbox, "status", "starting"))
+            return record_is(sandbox, "status", "running");
     }
 }
 

@@ -1,9 +1,13 @@
 #include "cli/output.h"
 
-#include "cli/progress.h"
-
 #include <errno.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\033[K"
+
+static bool has_transient;
 
 static bool disturbs_layout(gunichar character)
 {
@@ -44,10 +48,31 @@ char *output_printable(const char *text)
     return escape(text, strlen(text), false);
 }
 
+void output_transient(const char *text)
+{
+    struct winsize window;
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) < 0)
+        return;
+
+    /* A line that wraps cannot be erased. No character has more columns than bytes. */
+    g_autofree char *shown = output_printable(text);
+    const char *end;
+    g_utf8_validate_len(shown, MIN(strlen(shown), (window.ws_col ? window.ws_col : 80) - 1U), &end);
+    fprintf(stderr, ERASE_LINE "%.*s", (int)(end - shown), shown);
+    has_transient = true;
+}
+
+void output_erase_transient(void)
+{
+    if (has_transient)
+        fputs(ERASE_LINE, stderr);
+    has_transient = false;
+}
+
 void output_text(const char *text, size_t size)
 {
     g_autofree char *shown = escape(text, size, true);
-    progress_clear();
+    output_erase_transient();
     fputs(shown, stdout);
 }
 
@@ -80,7 +105,7 @@ static void print_line(FILE *stream, const char *prefix, const char *format, va_
 {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     g_autofree char *shown = output_printable(text);
-    progress_clear();
+    output_erase_transient();
     fprintf(stream, "%s%s\n", prefix, shown);
 }
 

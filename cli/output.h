@@ -8,6 +8,10 @@
 /* Writes out what could move the cursor or reorder a line as \xNN or \uNNNN. */
 char *output_printable(const char *text);
 
+/* A line on stderr, if that is a terminal, which the next text from here replaces. */
+void output_transient(const char *text);
+void output_erase_transient(void);
+
 /* Lines of a file, on stdout. As output_printable, but tabs and the ends of lines stay. */
 void output_text(const char *text, size_t size);
 

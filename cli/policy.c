@@ -1,8 +1,6 @@
 #include "cli/policy.h"
 
 #include "cli/body.h"
-#include "cli/output.h"
-#include "cli/sandboxes.h"
 #include "cli/table.h"
 #include "cli/times.h"
 
@@ -88,20 +86,4 @@ char *policy_describe(const json_t *sandbox)
     if (record_flag(sandbox, "auto_push"))
         g_string_append(table_next_item(text), options[OPTION_AUTO_PUSH].name);
     return g_string_free(text, FALSE);
-}
-
-bool handle_update(Invocation *call, GError **error)
-{
-    json_auto_t *old = sandbox_get(call->client, invocation_operand(call, 0), error);
-    json_auto_t *body = json_object();
-    if (!old || !body_set_policy(body, call, old, error))
-        return false;
-
-    json_auto_t *sandbox = sandbox_send(call->client, record_text(old, "id"),
-                                        (Request){ "PATCH", "", body, "Updating" }, error);
-    g_autofree char *policy = policy_describe(sandbox);
-    if (sandbox && !invocation_print_json(call, sandbox))
-        output_line("%s (%s) has %s", record_text(sandbox, "name"), record_text(sandbox, "id"),
-                    *policy ? policy : "no upkeep");
-    return sandbox != NULL;
 }

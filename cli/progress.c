@@ -2,17 +2,13 @@
 
 #include "cli/output.h"
 
-#include <stdio.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define QUIET_TIME (900 * G_TIME_SPAN_MILLISECOND)
 #define INTERVAL (250 * G_TIME_SPAN_MILLISECOND)
-#define ERASE_LINE "\r\033[K"
 
 static gint64 began;
 static gint64 next_due;
-static bool on_screen;
 
 bool progress_is_due(void)
 {
@@ -29,20 +25,10 @@ bool progress_is_due(void)
 
 void progress_show(const char *doing, const char *detail)
 {
-    struct winsize window;
-    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) < 0)
-        return;
-
     g_autofree char *text =
         g_strdup_printf("[%.0f s] %s%s%s", (double)(g_get_monotonic_time() - began) / 1e6, doing,
                         *detail ? ": " : "", detail);
-    g_autofree char *shown = output_printable(text);
-
-    /* A line that wraps cannot be erased. No character has more columns than bytes. */
-    const char *end;
-    g_utf8_validate_len(shown, MIN(strlen(shown), (window.ws_col ? window.ws_col : 80) - 1U), &end);
-    fprintf(stderr, ERASE_LINE "%.*s", (int)(end - shown), shown);
-    on_screen = true;
+    output_transient(text);
 }
 
 void progress_show_stage(const char *doing, const char *stage)
@@ -54,11 +40,4 @@ void progress_show_stage(const char *doing, const char *stage)
         g_strlcpy(logged, stage, sizeof logged);
         output_notice("%s", stage);
     }
-}
-
-void progress_clear(void)
-{
-    if (on_screen)
-        fputs(ERASE_LINE, stderr);
-    on_screen = false;
 }

@@ -11,5 +11,3 @@ void progress_show(const char *doing, const char *detail);
 
 /* For a stage of long work: as progress_show, but a log gets a line for each new `stage`. */
 void progress_show_stage(const char *doing, const char *stage);
-
-void progress_clear(void);

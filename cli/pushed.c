@@ -1,7 +1,5 @@
 #include "cli/pushed.h"
 
-#include "cli/resolve.h"
-
 /* The sort is stable, so a page's order of those from one second stays. */
 static gint compare_newest_first(gconstpointer one, gconstpointer other)
 {
@@ -13,7 +11,7 @@ static gint compare_newest_first(gconstpointer one, gconstpointer other)
 static bool is_of(const json_t *snapshot, const char *sandbox)
 {
     return !sandbox || record_is(snapshot, "sandbox_name", sandbox) ||
-           resolve_abbreviates(sandbox, record_text(snapshot, "sandbox_id"), "sbx_");
+           text_abbreviates_id(sandbox, record_text(snapshot, "sandbox_id"), "sbx_");
 }
 
 static bool gather(Client *client, json_t *snapshots, json_t *unreadable, GError **error)

@@ -46,3 +46,13 @@ const json_t *status_component(const json_t *status, const char *id)
 {
     return record_find(json_object_get(status, "components"), id);
 }
+
+bool text_starts_id(const char *text, const char *prefix)
+{
+    return g_str_has_prefix(text, prefix) && strlen(text) > strlen(prefix);
+}
+
+bool text_abbreviates_id(const char *text, const char *id, const char *prefix)
+{
+    return text_starts_id(text, prefix) && g_str_has_prefix(id, text);
+}

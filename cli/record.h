@@ -1,4 +1,5 @@
-/* Fields of the daemon's replies. One that is absent, or of another type, is "", 0 or false. */
+/* The daemon's records and their ids. A field that is absent, or of another type, is "", 0 or
+ * false. */
 #pragma once
 
 #include <glib.h>
@@ -19,3 +20,8 @@ json_t *record_find(const json_t *records, const char *id);
 
 /* The component `id` of a reply from /v1/status, or NULL. */
 const json_t *status_component(const json_t *status, const char *id);
+
+/* Whether `text` is an id's prefix and some more. Without the prefix, a mistyped name could pass
+ * for the start of some other record's id. */
+bool text_starts_id(const char *text, const char *prefix);
+bool text_abbreviates_id(const char *text, const char *id, const char *prefix);

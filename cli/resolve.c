@@ -3,28 +3,11 @@
 #include "cli/pushed.h"
 #include "daemon/util/random.h"
 
-typedef struct {
-    const char *noun;
-    const char *collection;
-    const char *prefix;
-} Kind;
-
-static const Kind sandboxes = { "sandbox", "sandboxes", "sbx_" };
+const Kind kind_sandbox = { "sandbox", "sandboxes", "sbx_" };
+const Kind kind_image = { "image", "images", "img_" };
+const Kind kind_key = { "key", "keys", "tok_" };
 static const Kind snapshots = { "snapshot", "snapshots", "snp_" };
 static const Kind pushed = { "pushed snapshot", "snapshots", "snp_" };
-static const Kind images = { "image", "images", "img_" };
-static const Kind keys = { "key", "keys", "tok_" };
-
-/* Without its prefix, a mistyped name could pass for the start of some other record's id. */
-static bool starts_an_id(const char *text, const char *prefix)
-{
-    return g_str_has_prefix(text, prefix) && strlen(text) > strlen(prefix);
-}
-
-bool resolve_abbreviates(const char *text, const char *id, const char *prefix)
-{
-    return starts_an_id(text, prefix) && g_str_has_prefix(id, text);
-}
 
 static char *pick(const json_t *reply, const Kind *kind, const char *text, bool by_name,
                   GError **error)
@@ -39,7 +22,7 @@ static char *pick(const json_t *reply, const Kind *kind, const char *text, bool 
     const json_t *record;
     json_array_foreach (json_object_get(reply, kind->collection), i, record) {
         const char *id = record_text(record, "id");
-        bool matches = resolve_abbreviates(text, id, kind->prefix) ||
+        bool matches = text_abbreviates_id(text, id, kind->prefix) ||
                        (*text && g_strcmp0(record_text(record, "name"), name) == 0);
         if (matches && id_is_valid(id, kind->prefix))
             g_string_append_printf(ids, "%s%s", count++ ? ", " : "", id);
@@ -55,36 +38,36 @@ static char *pick(const json_t *reply, const Kind *kind, const char *text, bool 
     return NULL;
 }
 
-static char *look_up(Client *client, const Kind *kind, const char *text, GError **error)
+json_t *resolve_list(Client *client, const Kind *kind, GError **error)
+{
+    g_autofree char *path = g_strconcat("/v1/", kind->collection, NULL);
+    return client_get(client, path, error);
+}
+
+/* `*listing` is fetched when it is first needed. */
+static char *look_up(Client *client, const Kind *kind, const char *text, json_t **listing,
+                     GError **error)
 {
     if (id_is_valid(text, kind->prefix))
         return g_strdup(text);
-
-    g_autofree char *path = g_strconcat("/v1/", kind->collection, NULL);
-    json_auto_t *reply = client_get(client, path, error);
-    return reply ? pick(reply, kind, text, true, error) : NULL;
+    if (!*listing)
+        *listing = resolve_list(client, kind, error);
+    return *listing ? pick(*listing, kind, text, true, error) : NULL;
 }
 
 char *resolve_sandbox(Client *client, const char *text, GError **error)
 {
-    return look_up(client, &sandboxes, text, error);
+    json_auto_t *listing = NULL;
+    return look_up(client, &kind_sandbox, text, &listing, error);
 }
 
-char *resolve_image(Client *client, const char *text, GError **error)
+GPtrArray *resolve_each(const Invocation *call, const Kind *kind, GError **error)
 {
-    return look_up(client, &images, text, error);
-}
-
-char *resolve_key(Client *client, const char *text, GError **error)
-{
-    return look_up(client, &keys, text, error);
-}
-
-GPtrArray *resolve_each(const Invocation *call, Resolver *resolve, GError **error)
-{
+    json_auto_t *listing = NULL;
     g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < call->operands->len; i++) {
-        g_autofree char *id = resolve(call->client, invocation_operand(call, i), error);
+        g_autofree char *id =
+            look_up(call->client, kind, invocation_operand(call, i), &listing, error);
         if (!id)
             return NULL;
         if (!g_ptr_array_find_with_equal_func(ids, id, g_str_equal, NULL))
@@ -109,7 +92,7 @@ json_t *resolve_list_snapshots(Client *client, const char *sandbox, const json_t
 
 bool resolve_means_snapshot(const char *text)
 {
-    return text[strcspn(text, ":/")] == ':' || starts_an_id(text, snapshots.prefix);
+    return text[strcspn(text, ":/")] == ':' || text_starts_id(text, snapshots.prefix);
 }
 
 static char *find_snapshot(Client *client, const Kind *kind, const char *sandbox, const char *text,
@@ -122,7 +105,7 @@ static char *find_snapshot(Client *client, const Kind *kind, const char *sandbox
     }
     if (!sandbox && id_is_valid(text, snapshots.prefix))
         return g_strdup(text);
-    if (!sandbox && !starts_an_id(text, snapshots.prefix)) {
+    if (!sandbox && !text_starts_id(text, snapshots.prefix)) {
         fail(error, ERROR_BAD_REQUEST, "a snapshot's name needs its sandbox, as in 'SANDBOX:%s'",
              text);
         return NULL;

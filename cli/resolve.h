@@ -3,14 +3,21 @@
 
 #include "cli/invocation.h"
 
-typedef char *Resolver(Client *client, const char *text, GError **error);
-Resolver resolve_sandbox, resolve_image, resolve_key;
+typedef struct {
+    const char *noun;
+    const char *collection; /* in the route, and in the reply that lists them */
+    const char *prefix;     /* of their ids */
+} Kind;
+
+extern const Kind kind_sandbox, kind_image, kind_key;
+
+/* The reply that lists all of a kind. */
+json_t *resolve_list(Client *client, const Kind *kind, GError **error);
+
+char *resolve_sandbox(Client *client, const char *text, GError **error);
 
 /* The ids of all operands, each once, so that a mistyped name is found before anything changes. */
-GPtrArray *resolve_each(const Invocation *call, Resolver *resolve, GError **error);
-
-/* Whether `text` is `id`, or its prefix and some more of it. */
-bool resolve_abbreviates(const char *text, const char *id, const char *prefix);
+GPtrArray *resolve_each(const Invocation *call, const Kind *kind, GError **error);
 
 /* Whether `text` alone has the form of a snapshot, which no sandbox has. */
 bool resolve_means_snapshot(const char *text);

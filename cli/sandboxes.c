@@ -31,7 +31,7 @@ bool handle_list(Invocation *call, GError **error)
         { "", "status_reason" },
         { NULL },
     };
-    return collection_list(call, "sandboxes", columns, error);
+    return collection_list(call, &kind_sandbox, columns, error);
 }
 
 static bool set_origin(const Invocation *call, json_t *body, GError **error)
@@ -96,6 +96,22 @@ bool sandbox_discard(Client *client, const char *id)
     return deleted != NULL;
 }
 
+bool handle_update(Invocation *call, GError **error)
+{
+    json_auto_t *old = sandbox_get(call->client, invocation_operand(call, 0), error);
+    json_auto_t *body = json_object();
+    if (!old || !body_set_policy(body, call, old, error))
+        return false;
+
+    json_auto_t *sandbox = sandbox_send(call->client, record_text(old, "id"),
+                                        (Request){ "PATCH", "", body, "Updating" }, error);
+    g_autofree char *policy = policy_describe(sandbox);
+    if (sandbox && !invocation_print_json(call, sandbox))
+        output_line("%s (%s) has %s", record_text(sandbox, "name"), record_text(sandbox, "id"),
+                    *policy ? policy : "no upkeep");
+    return sandbox != NULL;
+}
+
 bool handle_fork(Invocation *call, GError **error)
 {
     json_auto_t *body = json_pack("{s:i}", "count", 1);
@@ -117,7 +133,7 @@ bool handle_fork(Invocation *call, GError **error)
 
 static bool change_each(const Invocation *call, Request request, GError **error)
 {
-    g_autoptr(GPtrArray) ids = resolve_each(call, resolve_sandbox, error);
+    g_autoptr(GPtrArray) ids = resolve_each(call, &kind_sandbox, error);
     for (guint i = 0; ids && i < ids->len; i++) {
         json_auto_t *sandbox = sandbox_send(call->client, ids->pdata[i], request, error);
         if (!sandbox)

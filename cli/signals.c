@@ -1,6 +1,6 @@
 #include "cli/signals.h"
 
-#include "cli/progress.h"
+#include "cli/output.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -43,7 +43,7 @@ bool signals_are_pending(void)
 void signals_release(void)
 {
     sigset_t held = signals_hold();
-    progress_clear();
+    output_erase_transient();
     sigprocmask(SIG_UNBLOCK, &held, NULL);
 }
 
