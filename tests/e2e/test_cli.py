@@ -4,7 +4,8 @@ import json
 import re
 
 import pytest
-from test_cli_support import SMALL, Cairn, Proxy
+from harness.faulty_proxy import FaultyProxy
+from test_cli_support import SMALL, Cairn
 
 ODD_NAMES = [
     "two  words",
@@ -107,9 +108,9 @@ def test_a_name_that_is_another_snapshots_id_is_ambiguous(cairn, box):
 
 
 def test_whole_ids_cost_one_request(daemon, box):
-    with Proxy(daemon) as proxy:
-        saved = proxy.cairn("snapshot", "create", box.id)
-        proxy.cairn("snapshot", "restore", saved)
+    with FaultyProxy(daemon) as proxy:
+        saved = Cairn.of(proxy)("snapshot", "create", box.id)
+        Cairn.of(proxy)("snapshot", "restore", saved)
     assert proxy.requests == ["POST /v1/snapshots", f"POST /v1/snapshots/{saved}/restore"]
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from archives import MANIFEST, contents, manifest, pack
 from harness.api import Box
+from harness.faulty_proxy import ALWAYS, FaultyProxy
 from harness.waiting import wait_for
-from test_cli_support import SMALL, TIMEOUT, Cairn, Proxy, cut
+from test_cli_support import SMALL, TIMEOUT, Cairn
 
 
 @pytest.fixture
@@ -50,12 +51,12 @@ def test_a_cut_save_leaves_the_old_file_and_nothing_else(cairn, daemon, box, tmp
     box.sh("head -c 100000 /dev/urandom >noise")
     old = tmp_path / "box.tar.gz"
     old.write_text("old")
-    with Proxy(daemon, cut("/archive", after=5000)) as proxy:
-        assert "dropped" in proxy.cairn.fails("snapshot", "save", box.id, "-o", old, "--whole-root")
-    assert "whole_root=true" in proxy.requests[-1]
+    with FaultyProxy(daemon).spoil("/archive", ALWAYS, cut_reply=5000) as proxy:
+        line = Cairn.of(proxy).fails("snapshot", "save", box.id, "-o", old, "--whole-root")
+    assert "dropped" in line and "whole_root=true" in proxy.requests[-1]
 
-    with Proxy(daemon, cut("/archive", after=5000), stall=True) as proxy:
-        with proxy.cairn.start("snapshot", "save", box.id, "-o", old) as process:
+    with FaultyProxy(daemon).spoil("/archive", cut_reply=5000, stall=True) as proxy:
+        with Cairn.of(proxy).start("snapshot", "save", box.id, "-o", old) as process:
             wait_for(lambda: any(p.stat().st_size for p in tmp_path.glob(".*")), "the first bytes")
             process.terminate()
     assert "not a regular file" in cairn.fails("snapshot", "save", box.id, "-o", f"{tmp_path}/")
@@ -72,8 +73,8 @@ def test_a_failed_restore_leaves_no_sandbox(cairn, daemon, api):
     file.write_bytes(pack(("a", b"1"))[:-4])
     assert "archive" in cairn.fails("snapshot", "restore", file, *SMALL)
 
-    with Proxy(daemon, cut("PUT"), stall=True) as proxy:
-        with proxy.cairn.start("snapshot", "restore", file, *SMALL) as process:
+    with FaultyProxy(daemon).spoil("PUT", cut_reply=0, stall=True) as proxy:
+        with Cairn.of(proxy).start("snapshot", "restore", file, *SMALL) as process:
             wait_for(lambda: any("PUT" in line for line in proxy.requests), "the upload")
             process.terminate()
             assert process.wait(TIMEOUT) == -signal.SIGTERM

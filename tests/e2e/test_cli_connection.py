@@ -1,19 +1,17 @@
 """How the cairn command finds its daemon, and what it says when that goes wrong."""
 
-import asyncio
 import json
 import os
-import re
 import shutil
 import socket
-import ssl
 import subprocess
 import tempfile
 import threading
 from pathlib import Path
 
 import pytest
-from test_cli_support import PROGRAM, TIMEOUT, Cairn, Proxy, cut, http_reply
+from harness.faulty_proxy import ALWAYS, FaultyProxy, http_reply
+from test_cli_support import PROGRAM, TIMEOUT, Cairn
 
 ABSENT = "sbx_aaaaaaaaaaaaaaaa"
 
@@ -47,7 +45,7 @@ def test_a_users_own_daemon_needs_no_set_up(daemon):
 
 def test_a_files_key_goes_only_to_that_files_url(daemon):
     assert Cairn(CAIRN_STATE_DIR=daemon.state, CAIRN_API_URL=daemon.api.url + "/")("list")
-    with Proxy(daemon) as proxy:
+    with FaultyProxy(daemon) as proxy:
         cairn = Cairn(CAIRN_STATE_DIR=daemon.state, CAIRN_API_URL=proxy.url)
         assert "set CAIRN_API_KEY" in cairn.fails("list")
     assert proxy.clients == []
@@ -55,7 +53,7 @@ def test_a_files_key_goes_only_to_that_files_url(daemon):
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "127.1"])
 def test_loopback_is_never_called_through_a_proxy(daemon, host):
-    with Proxy(daemon) as proxy:
+    with FaultyProxy(daemon) as proxy:
         cairn = Cairn(
             CAIRN_API_URL=daemon.api.url.replace("127.0.0.1", host),
             CAIRN_API_KEY=daemon.api.key,
@@ -76,7 +74,7 @@ def test_each_way_to_miss_the_daemon_is_named(daemon, dead_url, arguments, code)
     assert "refused the API key from CAIRN_API_KEY" in failure(daemon.api.url, "wrong")
     assert "no key has" in failure(daemon.api.url, "two\r\nlines")
     assert "must be like" in failure(daemon.api.url.replace("http", "ftp"), "key")
-    with Proxy(daemon, lambda head: http_reply(502, b"<html>")) as proxy:
+    with FaultyProxy(daemon).spoil(answer=http_reply(502)) as proxy:
         assert "status 502" in failure(proxy.url, "key")
 
 
@@ -84,46 +82,26 @@ def test_a_daemon_behind_tls(daemon, box, tmp_path):
     pem = tmp_path / "server.pem"
     request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=127.0.0.1 -keyout - -out -"
     pem.write_bytes(subprocess.run(request.split(), capture_output=True, check=True).stdout)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem)
-
-    async def pipe(reader, writer):
-        while data := await reader.read(1 << 16):
-            writer.write(data)
-        writer.close()
-
-    async def relay(reader, writer):
-        port = daemon.api.http.base_url.port
-        replies, requests = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(pipe(reader, requests), pipe(replies, writer), return_exceptions=True)
-
-    def use(url):
-        variables = {"CAIRN_API_URL": url, "CAIRN_API_KEY": daemon.api.key}
-        assert "certificate" in Cairn(**variables).fails("list")
-        trusting, data = Cairn(**variables, SSL_CERT_FILE=pem), os.urandom(1 << 20)
+    with FaultyProxy(daemon, pem) as proxy:
+        assert "certificate" in Cairn.of(proxy).fails("list")
+        trusting, data = Cairn.of(proxy, SSL_CERT_FILE=pem), os.urandom(1 << 20)
         assert trusting.run("exec", box.id[:10], "cat", input=data).stdout == data
-
-    async def serve():
-        async with await asyncio.start_server(relay, "127.0.0.1", 0, ssl=context) as server:
-            await asyncio.to_thread(use, f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}")
-
-    asyncio.run(serve())
 
 
 def test_a_lost_reply_is_asked_for_again_under_one_key(daemon, box):
-    with Proxy(daemon, cut("POST", times=2)) as proxy:
-        saved = proxy.cairn("snapshot", "create", box.id)
+    with FaultyProxy(daemon).spoil("POST", times=2, cut_reply=0) as proxy:
+        saved = Cairn.of(proxy)("snapshot", "create", box.id)
         assert [snapshot["id"] for snapshot in box.snapshots()] == [saved]
-        proxy.cairn("snapshot", "delete", saved)
-    *repeats, later = [re.search("Idempotency-Key: (.*)", head)[1].strip() for head in proxy.heads]
+        Cairn.of(proxy)("snapshot", "delete", saved)
+    *repeats, later = proxy.idempotency_keys
     assert repeats == repeats[:1] * 3 and later not in repeats
 
-    with Proxy(daemon, cut("POST")) as proxy:
-        assert "dropped" in proxy.cairn.fails("snapshot", "create", box.id)
+    with FaultyProxy(daemon).spoil("POST", ALWAYS, cut_reply=0) as proxy:
+        assert "dropped" in Cairn.of(proxy).fails("snapshot", "create", box.id)
     assert len(box.snapshots()) == 1
 
-    with Proxy(daemon, cut("/attach")) as proxy:
-        assert "dropped" in proxy.cairn.fails("exec", box.id, "true", code=125)
+    with FaultyProxy(daemon).spoil("/attach", cut_reply=0) as proxy:
+        assert "dropped" in Cairn.of(proxy).fails("exec", box.id, "true", code=125)
     assert len(proxy.requests) == 1
 
 
@@ -140,17 +118,17 @@ def test_a_slow_create_reports_each_stage_of_the_image_once(daemon):
             all_told.set()
         return http_reply(200, {"components": [{"id": "image", "detail": detail}]})
 
-    with Proxy(daemon, answer) as proxy:
-        result = proxy.cairn.run("create")
+    with FaultyProxy(daemon).spoil(times=ALWAYS, answer=answer) as proxy:
+        result = Cairn.of(proxy).run("create")
     assert result.stdout.decode() == f"{ABSENT}\n"
     assert result.stderr == b"cairn: Fetching\ncairn: Installing \\x1b[2J\n"
 
 
 def test_control_characters_reach_neither_tables_nor_json_raw(daemon):
     reply = {"sandboxes": [{"id": ABSENT, "status_reason": "\x1b]0;x\x07\n\x9b\u202e"}]}
-    with Proxy(daemon, lambda head: http_reply(200, reply)) as proxy:
-        assert proxy.cairn("list").endswith(r"\x1b]0;x\x07\x0a\u009b\u202e")
-        line = proxy.cairn("list", "--json")
+    with FaultyProxy(daemon).spoil(times=2, answer=http_reply(200, reply)) as proxy:
+        assert Cairn.of(proxy)("list").endswith(r"\x1b]0;x\x07\x0a\u009b\u202e")
+        line = Cairn.of(proxy)("list", "--json")
     assert line.isprintable() and json.loads(line) == reply
 
 

@@ -9,8 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
+from harness.faulty_proxy import ALWAYS, FaultyProxy, http_reply
 from harness.waiting import wait_for
-from test_cli_support import TIMEOUT, Cairn, Proxy, cut, http_reply
+from test_cli_support import TIMEOUT, Cairn
 
 READ = "/files?path="
 
@@ -130,8 +131,8 @@ def test_a_listed_name_that_no_file_can_have_is_refused(daemon, tmp_path, name):
         listing = {"entries": [{**name, "type": "file", "mode": "644"}]}
         return http_reply(200, listing if "/list?" in head else b"theirs")
 
-    with Proxy(daemon, answer) as proxy:
-        line = proxy.cairn.fails("cp", "sbx_aaaaaaaaaaaaaaaa:tree", tmp_path / "out")
+    with FaultyProxy(daemon).spoil(times=ALWAYS, answer=answer) as proxy:
+        line = Cairn.of(proxy).fails("cp", "sbx_aaaaaaaaaaaaaaaa:tree", tmp_path / "out")
     assert "no file can be called" in line
     assert set(describe(tmp_path)) == {".", "out"}
 
@@ -142,23 +143,23 @@ def test_a_cut_copy_is_repeated_or_leaves_nothing(daemon, box, tmp_path):
     target.write_text("old")
     before = describe(tmp_path)
 
-    with Proxy(daemon, cut(READ, after=100_000)) as proxy:
-        assert "dropped" in proxy.cairn.fails("cp", f"{box.id}:file", target)
+    with FaultyProxy(daemon).spoil(READ, ALWAYS, cut_reply=100_000) as proxy:
+        assert "dropped" in Cairn.of(proxy).fails("cp", f"{box.id}:file", target)
     assert describe(tmp_path) == before
 
-    with Proxy(daemon, cut(READ, after=100_000), stall=True) as proxy:
-        with proxy.cairn.start("cp", f"{box.id}:file", target) as process:
+    with FaultyProxy(daemon).spoil(READ, cut_reply=100_000, stall=True) as proxy:
+        with Cairn.of(proxy).start("cp", f"{box.id}:file", target) as process:
             wait_for(lambda: any(p.stat().st_size for p in tmp_path.glob(".*")), "a part")
             process.terminate()
             assert process.wait(TIMEOUT) == -signal.SIGTERM
     assert describe(tmp_path) == before
 
-    with Proxy(daemon, cut(READ, after=100_000, times=1)) as proxy:
-        proxy.cairn("cp", f"{box.id}:file", target)
+    with FaultyProxy(daemon).spoil(READ, cut_reply=100_000) as proxy:
+        Cairn.of(proxy)("cp", f"{box.id}:file", target)
     assert target.read_bytes() == bytes(1_000_000)
 
     # The cut comes after "100 Continue", when the file has been read to its end.
-    with Proxy(daemon, cut("PUT ", after=30, times=1)) as proxy:
-        proxy.cairn("cp", target, f"{box.id}:again")
+    with FaultyProxy(daemon).spoil("PUT ", cut_reply=30) as proxy:
+        Cairn.of(proxy)("cp", target, f"{box.id}:again")
     assert sum(request.startswith("PUT") for request in proxy.requests) == 2
     box.sh("cmp file again")

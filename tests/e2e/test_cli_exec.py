@@ -7,8 +7,9 @@ import signal
 import termios
 
 import pytest
+from harness.faulty_proxy import FaultyProxy, http_reply
 from harness.waiting import wait_for
-from test_cli_support import TIMEOUT, Cairn, Proxy, Terminal, http_reply
+from test_cli_support import TIMEOUT, Cairn, Terminal
 
 
 @pytest.fixture
@@ -106,8 +107,8 @@ def test_a_shell_has_the_terminals_size_type_and_keys(daemon, box, terminal):
 
 @pytest.mark.parametrize("ending, code", [("signal", 128 + signal.SIGTERM), ("drop", 125)])
 def test_the_terminal_is_restored_however_a_shell_ends(daemon, box, terminal, ending, code):
-    with Proxy(daemon) as proxy:
-        process = terminal.start(proxy.cairn, "shell", box.id, "sh", "-c", "echo up; exec cat")
+    with FaultyProxy(daemon) as proxy:
+        process = terminal.start(Cairn.of(proxy), "shell", box.id, "sh", "-c", "echo up; exec cat")
         terminal.expect(b"up")
         assert not terminal.is_restored
         process.terminate() if ending == "signal" else proxy.hang_up()
@@ -120,8 +121,8 @@ def test_a_terminal_shows_progress_and_then_erases_it(daemon, box, terminal):
     def answer_once_progress_shows(head):
         terminal.expect(b"s] Stopping")
 
-    with Proxy(daemon, answer_once_progress_shows) as proxy:
-        assert terminal.start(proxy.cairn, "stop", box.id).wait(TIMEOUT) == 0
+    with FaultyProxy(daemon).spoil(answer=answer_once_progress_shows) as proxy:
+        assert terminal.start(Cairn.of(proxy), "stop", box.id).wait(TIMEOUT) == 0
     terminal.expect(b"\r\x1b[K" + box.record()["name"].encode())
 
 
@@ -140,8 +141,8 @@ def test_try_keeps_success_and_undoes_failure(cairn, box):
 
 def test_try_names_the_snapshot_if_the_rollback_fails(daemon, cairn, box):
     refusal = http_reply(502, {"error": {"code": "node_error", "message": "QEMU is gone"}})
-    with Proxy(daemon, lambda head: refusal if "/restore" in head else None) as proxy:
-        line = proxy.cairn.fails("try", box.id, "sh", "-c", "touch file; exit 3", code=125)
+    with FaultyProxy(daemon).spoil("/restore", answer=refusal) as proxy:
+        line = Cairn.of(proxy).fails("try", box.id, "sh", "-c", "touch file; exit 3", code=125)
     assert "exited with 3" in line and "QEMU is gone" in line
 
     cairn(*re.search("kept: cairn (.*)", line)[1].split())

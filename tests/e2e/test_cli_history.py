@@ -6,7 +6,8 @@ import signal
 import pytest
 from conftest import daemon_on_copy
 from harness import wait_for
-from test_cli_support import TIMEOUT, Cairn, Proxy, Terminal
+from harness.faulty_proxy import FaultyProxy
+from test_cli_support import TIMEOUT, Cairn, Terminal
 
 HOSTILE = r"printf '\033[2J\rtext\r\n' >$(printf 'odd\033c\377')"
 
@@ -92,8 +93,8 @@ def test_bisect_says_when_it_has_no_exact_answer(cairn, box, script, code, words
 
 
 def test_an_interrupted_bisect_leaves_no_fork(daemon, box):
-    with Proxy(daemon) as proxy:
-        with proxy.cairn.start("snapshot", "bisect", "web", "sleep", "999") as process:
+    with FaultyProxy(daemon) as proxy:
+        with Cairn.of(proxy).start("snapshot", "bisect", "web", "sleep", "999") as process:
             wait_for(lambda: any("/exec" in request for request in proxy.requests), "the command")
             process.send_signal(signal.SIGTERM)
             assert process.wait(TIMEOUT) == -signal.SIGTERM

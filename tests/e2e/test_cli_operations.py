@@ -7,9 +7,8 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from e2e.containers import Container, Registry, file, image_names, tar
 from harness import Box, Daemon, wait_for
-from test_cli_support import SMALL, TIMEOUT, Cairn, Proxy, http_reply
-
-BUSY = b"HTTP/1.1 429 -\r\nRetry-After: %d\r\nContent-Length: 0\r\n\r\n"
+from harness.faulty_proxy import FaultyProxy, http_reply
+from test_cli_support import SMALL, TIMEOUT, Cairn
 
 
 @pytest.fixture
@@ -62,8 +61,8 @@ def test_a_daemon_starts_on_a_backup_and_verify_sees_its_rot(start_daemon, tmp_p
 @pytest.mark.parametrize("code", [1, -signal.SIGTERM])
 def test_a_backup_that_is_dropped_or_interrupted_leaves_nothing(daemon, tmp_path, code):
     half = http_reply(200, tar(file("db/first", bytes(1 << 17))))[: 1 << 16]
-    with Proxy(daemon, lambda head: half) as proxy:
-        with proxy.cairn.start("backup", tmp_path / "new") as process:
+    with FaultyProxy(daemon).spoil(answer=half) as proxy:
+        with Cairn.of(proxy).start("backup", tmp_path / "new") as process:
             wait_for(lambda: list(tmp_path.glob("new/unfinished/*")), "the first file")
             process.send_signal(-code) if code < 0 else proxy.hang_up()
             assert process.wait(TIMEOUT) == code
@@ -71,8 +70,8 @@ def test_a_backup_that_is_dropped_or_interrupted_leaves_nothing(daemon, tmp_path
 
 
 def test_a_backup_that_cannot_be_unpacked_leaves_nothing(daemon, tmp_path):
-    with Proxy(daemon, lambda head: http_reply(200, b"no tar" * 9999)) as proxy:
-        assert "cannot write the backup" in proxy.cairn.fails("backup", tmp_path)
+    with FaultyProxy(daemon).spoil(answer=http_reply(200, b"no tar" * 9999)) as proxy:
+        assert "cannot write the backup" in Cairn.of(proxy).fails("backup", tmp_path)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -116,7 +115,7 @@ def test_a_policy_changes_piece_by_piece_and_spares_the_snapshot_of_try(cairn, a
 
 
 def test_events_go_on_after_a_drop(daemon, box):
-    with Proxy(daemon) as proxy, proxy.cairn.start("events", "--json", box.id) as process:
+    with FaultyProxy(daemon) as proxy, Cairn.of(proxy).start("events", "--json", box.id) as process:
         try:
             assert b"waiting" in process.stderr.readline()
             proxy.hang_up()
@@ -130,11 +129,12 @@ def test_events_go_on_after_a_drop(daemon, box):
 
 @pytest.mark.parametrize("marker", ["GET /v1/sandboxes ", "/attach"])
 def test_a_call_waits_out_a_429_unless_that_takes_too_long(daemon, box, marker):
-    waits = [3600, 1]
-    with Proxy(daemon, lambda head: BUSY % waits.pop(0) if waits and marker in head else None) as p:
-        assert "429" in p.cairn.fails("exec", box.id[:10], "true", code=125)
-        assert p.cairn("exec", box.id[:10], "echo", "through") == "through"
-    assert not waits
+    with FaultyProxy(daemon) as proxy:
+        for seconds in 3600, 1:
+            proxy.spoil(marker, answer=http_reply(429, b"", f"Retry-After: {seconds}"))
+        assert "429" in Cairn.of(proxy).fails("exec", box.id[:10], "true", code=125)
+        assert Cairn.of(proxy)("exec", box.id[:10], "echo", "through") == "through"
+    assert sum(marker in head for head in proxy.heads) == 3
 
 
 def test_images_come_from_a_file_a_pipe_and_a_registry(tmp_path):

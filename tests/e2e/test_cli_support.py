@@ -1,16 +1,11 @@
-"""What the tests of the cairn command share: ways to run it, and a proxy that misbehaves."""
+"""What the tests of the cairn command share: ways to run it."""
 
-import contextlib
 import fcntl
 import json
 import os
 import select
-import socket
-import socketserver
 import subprocess
 import termios
-import threading
-from urllib.parse import urlsplit
 
 from harness.paths import BUILD
 
@@ -29,8 +24,9 @@ class Cairn:
         self.environment = {"PATH": os.environ["PATH"], **SANITIZERS, **variables}
 
     @classmethod
-    def of(cls, daemon, **variables):
-        return cls(**daemon.environment, **variables)
+    def of(cls, server, **variables):
+        """For a daemon, or a proxy before one."""
+        return cls(**server.environment, **variables)
 
     def start(self, *arguments, **options):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -99,90 +95,3 @@ class Terminal:
         self.process.wait()
         os.close(self.master)
         os.close(self.slave)
-
-
-def http_reply(status, body):
-    text = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n%s" % (status, len(text), text)
-
-
-class Proxy(socketserver.ThreadingTCPServer):
-    """Stands before a daemon, and records the heads of requests.
-
-    `interfere(head)` gives None to pass a request on, bytes to answer in the daemon's place, or a
-    number to pass on only so many bytes of the reply. Then it hangs up, or with `stall` goes quiet.
-    """
-
-    daemon_threads = True
-
-    def __init__(self, daemon, interfere=lambda head: None, stall=False):
-        super().__init__(("127.0.0.1", 0), None)
-        self.upstream = ("127.0.0.1", urlsplit(daemon.api.url).port)
-        self.interfere = interfere
-        self.stall = stall
-        self.heads = []
-        self.clients = []
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
-        self.cairn = Cairn(CAIRN_API_URL=self.url, CAIRN_API_KEY=daemon.api.key)
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-
-    def __exit__(self, *exception):
-        self.shutdown()
-        self.hang_up()
-        self.server_close()
-
-    @property
-    def requests(self):
-        return [head.split(" HTTP/")[0] for head in self.heads]
-
-    def hang_up(self):
-        for client in self.clients:
-            with contextlib.suppress(OSError):
-                client.shutdown(socket.SHUT_RDWR)
-
-    def finish_request(self, client, address):
-        self.clients.append(client)
-        allowance = [None]
-        with contextlib.suppress(OSError), socket.create_connection(self.upstream) as daemon:
-            threading.Thread(target=self.pass_replies, args=[daemon, client, allowance]).start()
-            try:
-                self.pass_requests(client, daemon, allowance)
-            finally:
-                daemon.shutdown(socket.SHUT_RDWR)
-
-    def pass_requests(self, client, daemon, allowance):
-        while data := client.recv(1 << 16):
-            if data.startswith((b"GET /", b"POST /", b"PUT /", b"DELETE /")):
-                self.heads.append(data.split(b"\r\n\r\n")[0].decode())
-                verdict = self.interfere(self.heads[-1])
-                if isinstance(verdict, bytes):
-                    client.sendall(verdict)
-                    continue
-                allowance[0] = verdict
-            daemon.sendall(data)
-
-    def pass_replies(self, daemon, client, allowance):
-        with contextlib.suppress(OSError):
-            while data := daemon.recv(1 << 16):
-                left = allowance[0]
-                if left is not None:
-                    allowance[0] -= len(data)
-                client.sendall(data[:left])
-                if left is not None and left <= len(data):
-                    if self.stall:
-                        return
-                    break
-            client.shutdown(socket.SHUT_RDWR)
-
-
-def cut(marker, after=0, times=None):
-    """For a Proxy: cuts the replies to requests that contain `marker`, or the first `times`."""
-    seen = []
-
-    def interfere(head):
-        if marker not in head:
-            return None
-        seen.append(head)
-        return after if times is None or len(seen) <= times else None
-
-    return interfere

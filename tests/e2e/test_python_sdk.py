@@ -7,6 +7,7 @@ import cairn
 import pytest
 from harness.api import SMALL
 from harness.contract import specification
+from harness.faulty_proxy import http_reply
 from test_python_sdk_support import fails_with, sh
 
 pytest_plugins = ["test_python_sdk_support"]
@@ -140,7 +141,7 @@ def test_an_attempt_keeps_success_and_undoes_failure(sdk_box):
 
 
 def test_an_attempt_names_the_snapshot_that_it_leaves(relayed_box, sdk_relay):
-    sdk_relay.spoil("/restore", status=500)
+    sdk_relay.spoil("/restore", answer=http_reply(500))
     with fails_with("rollback_failed") as caught:
         relayed_box.attempt(lambda box: sh(box, "touch bad; exit 1"))
     (kept,) = relayed_box.snapshots()
@@ -148,7 +149,7 @@ def test_an_attempt_names_the_snapshot_that_it_leaves(relayed_box, sdk_relay):
     assert caught.value.__cause__.code == "command_failed"
     assert not relayed_box.restore(kept).files.exists("bad")
 
-    sdk_relay.spoil("DELETE", status=500)
+    sdk_relay.spoil("DELETE", answer=http_reply(500))
     with fails_with("cleanup_failed", match="succeeded") as caught:
         relayed_box.attempt(lambda box: sh(box, "touch good"))
     assert relayed_box.snapshots() == [caught.value.snapshot, kept]

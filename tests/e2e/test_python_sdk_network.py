@@ -4,13 +4,13 @@ import contextlib
 import io
 import os
 import socket
-import ssl
 import subprocess
 
 import httpx
 import pytest
 import websockets
-from test_python_sdk_support import MIB, Relay, fails_with, sh
+from harness.faulty_proxy import FaultyProxy, http_reply
+from test_python_sdk_support import MIB, fails_with, sh
 
 pytest_plugins = ["test_python_sdk_support"]
 
@@ -30,8 +30,8 @@ def test_a_snapshot_and_a_restore_are_one_undelayed_request_each(relayed_box, sd
     snapshot = relayed_box.snapshot()
     relayed_box.restore(snapshot)
     assert sdk_relay.requests == ["POST /v1/snapshots", f"POST /v1/snapshots/{snapshot.id}/restore"]
-    assert len(set(sdk_relay.keys)) == 2
-    assert sdk_relay.connections == 1
+    assert len(set(sdk_relay.idempotency_keys)) == 2
+    assert len(sdk_relay.clients) == 1
     assert list(nagle_settings(sdk_relay.port)) == [1]
 
 
@@ -39,7 +39,8 @@ def test_a_lost_reply_repeats_no_work(relayed_box, sdk_relay):
     sdk_relay.spoil(cut_reply=0)
     snapshot = relayed_box.snapshot()
     assert relayed_box.snapshots() == [snapshot]
-    assert len(sdk_relay.keys) == 2 and len(set(sdk_relay.keys)) == 1
+    first, second = sdk_relay.idempotency_keys
+    assert first == second
 
     sdk_relay.spoil(cut_reply=1000)
     assert len(sh(relayed_box, "echo ran >> log; seq 1000").split()) == 1000
@@ -54,20 +55,21 @@ def test_a_lost_reply_repeats_no_work(relayed_box, sdk_relay):
 
 
 def test_only_a_busy_server_is_asked_again(relayed_box, sdk_relay):
-    sdk_relay.spoil(status=429)
+    sdk_relay.spoil(answer=http_reply(429))
     assert relayed_box.spawn(["true"]).wait().exit_code == 0
-    sdk_relay.spoil(status=503)
+    sdk_relay.spoil(answer=http_reply(503))
     relayed_box.snapshot()
-    assert len(sdk_relay.keys) == 2 and len(set(sdk_relay.keys)) == 1
+    first, second = sdk_relay.idempotency_keys
+    assert first == second
 
-    for fault in (
-        {"status": 502},
-        {"status": 200},
-        {"status": 429, "header": "Retry-After: 3600"},
-        {"status": 307, "header": f"Location: {sdk_relay.url}/v1/whoami"},
+    for status, *headers in (
+        [502],
+        [200],
+        [429, "Retry-After: 3600"],
+        [307, f"Location: {sdk_relay.url}/v1/whoami"],
     ):
-        sdk_relay.spoil(**fault)
-        with fails_with("http_error", fault["status"]):
+        sdk_relay.spoil(answer=http_reply(status, b"<html>\n</html>", *headers))
+        with fails_with("http_error", status):
             relayed_box.refresh()
 
 
@@ -181,7 +183,7 @@ def test_proxy_variables_are_ignored(connect_sdk, sdk_relay, box, monkeypatch):
         for spelling in name, name.upper():
             monkeypatch.setenv(spelling, "" if name == "no_proxy" else sdk_relay.url)
     assert connect_sdk().sandboxes.get(box.id).spawn(["true"]).wait().exit_code == 0
-    assert sdk_relay.connections == 0
+    assert sdk_relay.clients == []
 
 
 @pytest.fixture
@@ -193,17 +195,14 @@ def certificate(tmp_path):
     return path
 
 
-def test_behind_a_tls_proxy(connect_sdk, daemon, box, run_on_loop, certificate, monkeypatch):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate)
-    relay = Relay(daemon.api.url, run_on_loop, tls)
-    with fails_with("network_error", match="certificate"):
-        connect_sdk(base_url=relay.url, retries=0).sandboxes.list()
+def test_behind_a_tls_proxy(connect_sdk, daemon, box, certificate, monkeypatch):
+    with FaultyProxy(daemon, certificate) as proxy:
+        with fails_with("network_error", match="certificate"):
+            connect_sdk(base_url=proxy.url, retries=0).sandboxes.list()
 
-    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-    process = connect_sdk(base_url=relay.url).sandboxes.get(box.id).spawn(["wc", "-c"])
-    process.send_stdin(bytes(4 * MIB))
-    process.close_stdin()
-    assert int(process.read().data) == 4 * MIB
-    assert process.wait().exit_code == 0
-    relay.stop_listening()
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        process = connect_sdk(base_url=proxy.url).sandboxes.get(box.id).spawn(["wc", "-c"])
+        process.send_stdin(bytes(4 * MIB))
+        process.close_stdin()
+        assert int(process.read().data) == 4 * MIB
+        assert process.wait().exit_code == 0

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import inspect
-import re
 import threading
 
 import pytest
@@ -13,6 +12,7 @@ from cairn.bucket import Recovery
 from cairn.operations import Resource
 from cairn.snapshots import Diff
 from harness.api import SMALL
+from harness.faulty_proxy import FaultyProxy
 
 MIB = 1024 * 1024
 
@@ -56,70 +56,6 @@ class Awaited:
             return await anext(items, None)
 
         return iter(lambda: self.run(step()), None)
-
-
-class Relay:
-    """A loopback proxy that notes each request, and spoils those that it is told to."""
-
-    def __init__(self, daemon_url, run, tls=None):
-        self.daemon = daemon_url.removeprefix("http://").split(":")
-        self.requests = []
-        self.keys = []
-        self.faults = []
-        self.connections = 0
-        self.run = run
-        self.server = run(asyncio.start_server(self.serve, "127.0.0.1", 0, ssl=tls))
-        self.port = self.server.sockets[0].getsockname()[1]
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
-
-    def spoil(self, request="", times=1, **fault):
-        """The fault is `cut_request` or `cut_reply` after so many bytes, or a `status` to give."""
-        self.faults += [(request, fault)] * times
-
-    def stop_listening(self):
-        self.server.get_loop().call_soon_threadsafe(self.server.close)
-        self.run(asyncio.sleep(0))
-
-    def note(self, head):
-        line = head.split(" HTTP/1.1")[0]
-        self.requests.append(line)
-        self.keys += re.findall(r"Idempotency-Key: (\S+)", head)
-        if self.faults and re.search(self.faults[0][0], line):
-            return dict(self.faults.pop(0)[1])
-        return {}
-
-    async def serve(self, from_client, to_client):
-        self.connections += 1
-        from_daemon, to_daemon = await asyncio.open_connection(*self.daemon)
-        fault = {}
-
-        async def pump(source, sink, cut):
-            nonlocal fault
-            with contextlib.suppress(OSError):
-                while data := await source.read(MIB):
-                    if sink is to_daemon and re.match(rb"[A-Z]+ /v1/", data):
-                        fault = self.note(data.decode("latin-1"))
-                        to_client.write(canned_reply(**fault) if "status" in fault else b"")
-                    if "status" in fault:
-                        continue
-                    sink.write(data[: fault.get(cut)])
-                    await sink.drain()
-                    if cut in fault:
-                        fault[cut] -= len(data)
-                        if fault[cut] < 0:
-                            break
-            to_client.close()
-            to_daemon.close()
-
-        await asyncio.gather(
-            pump(from_client, to_daemon, "cut_request"), pump(from_daemon, to_client, "cut_reply")
-        )
-
-
-def canned_reply(status, header="Retry-After: 0"):
-    body = "<html>\nnot the daemon\n</html>"
-    head = f"HTTP/1.1 {status} Refused\r\nConnection: close\r\nContent-Length: {len(body)}"
-    return f"{head}\r\n{header}\r\n\r\n{body}".encode()
 
 
 @pytest.fixture
@@ -169,18 +105,16 @@ def sdk_box(sdk):
 
 
 @pytest.fixture
-def sdk_relay(daemon, run_on_loop):
-    relay = Relay(daemon.api.url, run_on_loop)
-    yield relay
-    relay.stop_listening()
+def sdk_relay(daemon):
+    with FaultyProxy(daemon) as proxy:
+        yield proxy
 
 
 @pytest.fixture
 def relayed_box(connect_sdk, sdk_relay):
     """A sandbox whose calls pass through the relay, and are tried twice at most."""
     sandbox = connect_sdk(base_url=sdk_relay.url, retries=1).sandboxes.create(**SMALL)
-    sdk_relay.requests.clear()
-    sdk_relay.keys.clear()
+    sdk_relay.heads.clear()
     return sandbox
 
 

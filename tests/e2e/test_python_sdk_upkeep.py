@@ -9,6 +9,7 @@ import cairn
 import pytest
 from e2e.containers import Container, file, tar
 from harness.api import SMALL
+from harness.faulty_proxy import http_reply
 from test_python_sdk_support import MIB, fails_with
 
 pytest_plugins = ["test_python_sdk_support"]
@@ -55,7 +56,7 @@ def test_a_rule_spares_an_attempts_snapshot_or_else_the_attempt_is_refused(sdk_b
 def test_events_survive_a_dropped_connection(connect_sdk, sdk_relay, sdk, sdk_box):
     # The reply's head and first message pass, and the first event is cut.
     sdk_relay.spoil("/events", cut_reply=300)
-    sdk_relay.spoil("/events", status=502)
+    sdk_relay.spoil("/events", answer=http_reply(502))
     with connect_sdk(base_url=sdk_relay.url).events() as events:
         taken = [sdk_box.snapshot().id for _ in range(3)]
         assert [next_created(events), next_created(events)] == taken[:2]
@@ -77,8 +78,8 @@ def test_a_revoked_key_ends_its_events_and_is_in_the_audit_log(connect_sdk, sdk)
 
 
 def test_a_rate_limit_uses_up_no_try(connect_sdk, sdk_relay):
-    sdk_relay.spoil(status=429, header="Retry-After: 1")
-    sdk_relay.spoil(status=503)
+    sdk_relay.spoil(answer=http_reply(429, b"", "Retry-After: 1"))
+    sdk_relay.spoil(answer=http_reply(503))
     assert connect_sdk(base_url=sdk_relay.url, retries=1).sandboxes.list() == []
 
 
