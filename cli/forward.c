@@ -9,11 +9,12 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <sys/resource.h>
 
 #define DEFAULT_ADDRESS "127.0.0.1"
-#define MAX_CONNECTIONS 512
 #define CROWDED_PAUSE (50 * G_TIME_SPAN_MILLISECOND)
+
+/* Each is one of the 256 commands that a sandbox runs at once, past which the daemon refuses. */
+#define MAX_CONNECTIONS 192
 
 typedef struct {
     int local;
@@ -114,11 +115,6 @@ static void admit(Client *client, const char *sandbox_id, const Route *route)
 G_GNUC_NORETURN static void serve(Client *client, const char *sandbox_id, const Route *routes,
                                   guint count)
 {
-    /* With libcurl's own, a connection takes four descriptors. */
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-
     struct pollfd *fds = g_newa(struct pollfd, count);
     for (guint i = 0; i < count; i++)
         fds[i] = (struct pollfd){ routes[i].listener, POLLIN };

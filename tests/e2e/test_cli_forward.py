@@ -1,5 +1,6 @@
 """The cairn command's forward, over https with a private authority."""
 
+import contextlib
 import json
 import os
 import re
@@ -10,7 +11,16 @@ import pytest
 from conftest import daemon_on_copy
 from e2e.test_forward import CLOSED, ECHO, GREETER, SERVERS
 from e2e.test_limits import certify
+from harness import wait_for
 from test_cli_support import TIMEOUT, Cairn
+
+QUEUE = 7010
+QUEUE_SERVER = f"""
+use IO::Socket::IP;
+my $listener = IO::Socket::IP->new(LocalHost => '127.0.0.1', LocalPort => {QUEUE}, Listen => 512);
+exit if fork;
+while (my $peer = $listener->accept) {{ sysread $peer, my $byte, 1; syswrite $peer, $byte }}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +44,7 @@ def connect(daemon, box):
         CAIRN_API_KEY=daemon.api.key,
         SSL_CERT_FILE=daemon.settings["tls_certificate"],
     )
-    routes = [f"0:{port}" for port in (ECHO, GREETER, CLOSED)]
+    routes = [f"0:{port}" for port in (ECHO, GREETER, CLOSED, QUEUE)]
     with cairn.start("forward", "--json", box.id, *routes) as process:
         try:
             records = [json.loads(process.stdout.readline()) for _ in routes]
@@ -63,6 +73,18 @@ def test_many_connections_at_once_each_closed_by_halves(box, connect):
         box.sh("until grep -qs late /tmp/heard; do sleep 0.1; done")
     with pytest.raises(ConnectionResetError), connect(CLOSED) as peer:
         peer.recv(1)
+
+
+def test_more_connections_than_a_sandbox_has_room_for_wait_their_turn(box, connect):
+    box.sh("perl >/dev/null 2>&1", stdin=QUEUE_SERVER)
+    with contextlib.ExitStack() as stack:
+        peers = [stack.enter_context(connect(QUEUE)) for _ in range(270)]
+        count = f"grep -c ':{QUEUE:X} 01 ' /proc/net/tcp || true"
+        wait_for(lambda: int(box.sh(count)) >= 192, "the first connections")
+        for peer in peers:
+            peer.sendall(b"x")
+            peer.shutdown(socket.SHUT_WR)
+        assert [peer.recv(1) for peer in peers] == [b"x"] * len(peers)
 
 
 def test_a_forward_outlasts_a_restore_a_stop_and_a_start(box, connect):
