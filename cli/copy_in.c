@@ -89,8 +89,8 @@ static bool make_directory(Upload *upload, const char *target, mode_t mode, GErr
     if (mode != NEW_DIRECTORY_MODE && !look_up(upload->guest, target, &old, error))
         return false;
 
-    json_auto_t *made =
-        guest_send(upload->guest, (Request){ "POST", "/directory?" }, target, error);
+    json_auto_t *made = guest_send(
+        upload->guest, (Request){ "POST", "/directory?", .is_repeatable = true }, target, error);
     g_autofree char *octal = g_strdup_printf("%o", mode);
     return made &&
            (old || mode == NEW_DIRECTORY_MODE || add_step(upload, "chmod", octal, target, error));
