@@ -7,7 +7,7 @@ const UNSEEN = /(?!\t)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 const CONTROL_PICTURES = 0x2400;
 
 /** Shows the characters with which a guest could hide or reorder what is read. */
-export function visible(text: string): string {
+function visible(text: string): string {
   return text.replace(UNSEEN, (character) => {
     const code = character.charCodeAt(0);
     return code < 0x20

@@ -51,7 +51,7 @@ export async function createSandbox(workspace: Workspace): Promise<boolean> {
   const [vcpus, ram, disk] = [numberInput(1, 2), numberInput(256, 4096), numberInput(1, 50)];
   const picker = archivePicker(false);
   const [offlineField, offline] = checkbox("Give it no network");
-  const { images } = await cairn.request<{ images: { name: string }[] }>("GET", "/v1/images");
+  const images = await cairn.images.list();
   const image = h(
     "select",
     {},

@@ -1,4 +1,4 @@
-import type { FileChange, RestoredPath, Snapshot } from "cairn-sdk";
+import type { FileChange, Snapshot } from "cairn-sdk";
 
 import { checkbox, field, textInput } from "./controls.js";
 import { ask, paragraph } from "./dialog.js";
@@ -98,7 +98,7 @@ export function restoreSnapshot(scene: Scene, snapshot: Snapshot): Promise<boole
 export function restorePath(
   scene: Scene,
   snapshot: Snapshot,
-  { path, path_base64 }: Pick<FileChange, "path" | "path_base64">,
+  file: Pick<FileChange, "path" | "path_base64">,
 ): Promise<boolean> {
   const reason = unlessRunning(scene);
   if (reason) throw new Error(reason);
@@ -108,7 +108,7 @@ export function restorePath(
   return ask({
     title: "Restore this path?",
     body: [
-      paragraph(h("code", {}, path)),
+      paragraph(h("code", {}, file.path)),
       paragraph(
         `It becomes as it is in “${snapshot.name}”. If it is a directory, what was added under `,
         "it is removed. The rest of the sandbox stays as it is.",
@@ -119,11 +119,9 @@ export function restorePath(
     destroys: true,
     async work() {
       await safety.take();
-      const { restored, removed } = await workspace.cairn.request<RestoredPath>(
-        "POST",
-        `/v1/snapshots/${snapshot.id}/files/restore`,
-        path_base64 ? { path_base64 } : { path },
-      );
+      const { restored, removed } = await workspace.cairn.snapshots
+        .files(snapshot.id)
+        .restore(file);
       await workspace.refreshFiles();
       announce(`Restored ${counted(restored, "path")}${removed ? ` and removed ${removed}` : ""}.`);
     },

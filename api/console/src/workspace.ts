@@ -38,7 +38,7 @@ export class Workspace {
   }
 
   get canAct(): boolean {
-    return this.identity.scope === "full";
+    return this.identity.scope !== "read_only";
   }
 
   sandbox(id: string | null | undefined): Sandbox | undefined {

@@ -78,6 +78,12 @@ describe("signing in", () => {
     await operator.request("DELETE", `/v1/keys/${record.id}`);
     await alert("revoked").waitFor();
   });
+
+  test("a key of the scope fleet may act", async () => {
+    await signIn(await withNewKey({ scope: "fleet" }));
+    await text("No sandboxes yet").waitFor();
+    assert.equal(await button("Create a sandbox").count(), 1);
+  });
 });
 
 describe("one sandbox", () => {
