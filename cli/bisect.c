@@ -46,6 +46,13 @@ static void search_clear(Search *search)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
+/* What an inherited schedule takes of the fork must not outlive it in the bucket. */
+static json_t *new_fork_body(void)
+{
+    return json_pack("{s:s, s:i, s:b}", "name", "bisect", "idle_stop_seconds", ABANDONED_AFTER_S,
+                     "auto_push", false);
+}
+
 static bool read_options(Search *search, const Invocation *call, GError **error)
 {
     gint64 seconds = LONGEST_RUN_S;
@@ -202,11 +209,12 @@ static bool explain(const Search *search, size_t n_untested, GError **error)
         return fail(error, ERROR_NOT_FOUND, "no snapshot could be tested");
     if (!search->failing)
         return fail(error, ERROR_NOT_FOUND,
-                    "the command fails nowhere: it passes even in the newest snapshot, '%s'",
+                    "the command fails nowhere: it passes in '%s', the newest that can be tested",
                     passing);
     if (!search->passing)
         return fail(error, ERROR_NOT_FOUND,
-                    "the command fails everywhere: even in the oldest snapshot, '%s'", failing);
+                    "the command fails everywhere: even in '%s', the oldest that can be tested",
+                    failing);
 
     output_notice("the command last passes in '%s', and first fails in '%s'", passing, failing);
     if (n_untested)
@@ -233,7 +241,7 @@ bool handle_snapshot_bisect(Invocation *call, GError **error)
     g_auto(History) history = { 0 };
     g_auto(Search) search = {
         .client = call->client,
-        .fork = json_pack("{s:s, s:i}", "name", "bisect", "idle_stop_seconds", ABANDONED_AFTER_S),
+        .fork = new_fork_body(),
         .command = json_object(),
         .line = json_array(),
         .tries = json_array(),

@@ -57,7 +57,7 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 	Listen on port _LOCAL_ of 127.0.0.1, and carry each connection to _PORT_ in the sandbox, until
 	interrupted. _LOCAL_ is by default _PORT_, and 0 picks a free one. The sandbox needs no network.
 	A restore or a stop resets the open connections, and new ones work once the sandbox runs. Up to
-	512 are carried at once, and more wait. Any user of this host can connect, with no key.
+	192 are carried at once, and more wait. Any user of this host can connect, with no key.
 
 *prune* _SANDBOX_ _DIRECTORY_ [--] _COMMAND_...
 	Run a command in a throwaway fork, for up to ten minutes, and remove from the sandbox the files
@@ -197,8 +197,8 @@ A _DURATION_ is like *90s*, *15m*, *2h*, *7d*, *1w* or *1d12h*.
 
 *doctor*
 	Check KVM, page tracking, QEMU, nbdkit, the user libvirt-qemu, the confinement of mounts, disk
-	space, the daemon and the key, and say how to mend each.
-	It exits with 1 if a check failed; a warning does not count.
+	space, the daemon, the guests' network and the key, and say how to mend each. It exits with 1 if
+	a check failed; a warning does not count.
 
 # OPTIONS
 
@@ -371,12 +371,14 @@ ancestors. It tries the newest, and then halves the rest, so 1,000 snapshots tak
 assumes that a command that has begun to fail goes on failing.
 
 Each try runs as *exec* does, with no input, in a fork named *bisect*. The fork is deleted
-afterwards, also on a signal other than KILL. The sandbox itself is not touched, and may be stopped.
+afterwards, also on HUP, INT, QUIT, TERM, USR1 or USR2; one that KILL leaves stops after five idle
+minutes. The sandbox itself is not touched, and may be stopped.
 A fork has the snapshot's running processes and its network; *--network none* keeps them in.
 
-The exit code 0 passes, 125 says that this snapshot cannot be tested, and all else fails. Damaged
-snapshots are passed over. Each verdict, and the end of the first failure's output, goes to standard
-error. If the command fails everywhere or nowhere, *cairn* says so and exits with 1.
+The exit code 0 passes, 125 says that this snapshot cannot be tested, and all else fails. Snapshots
+that are damaged, or deleted meanwhile, are passed over. Each verdict, and the end of the first
+failure's output, goes to standard error. If the command fails everywhere or nowhere, *cairn* says
+so and exits with 1.
 
 *--json* prints the records *first\_failing* and *last\_passing*, either of which may be null, the ids
 of those between them that are *untested*, and the *tries*.

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness.faulty_proxy import FaultyProxy
+from harness.faulty_proxy import ALWAYS, FaultyProxy, http_reply
 from test_cli_support import SMALL, Cairn
 
 ODD_NAMES = [
@@ -112,6 +112,15 @@ def test_whole_ids_cost_one_request(daemon, box):
         saved = Cairn.of(proxy)("snapshot", "create", box.id)
         Cairn.of(proxy)("snapshot", "restore", saved)
     assert proxy.requests == ["POST /v1/snapshots", f"POST /v1/snapshots/{saved}/restore"]
+
+
+def test_many_names_cost_one_listing(daemon):
+    names = {"one": "sbx_" + "a" * 16, "two": "sbx_" + "b" * 16}
+    listing = {"sandboxes": [{"name": name, "id": known} for name, known in names.items()]}
+    with FaultyProxy(daemon).spoil(times=ALWAYS, answer=http_reply(200, listing)) as proxy:
+        Cairn.of(proxy)("stop", *names)
+    stops = [f"POST /v1/sandboxes/{known}/stop" for known in names.values()]
+    assert proxy.requests == ["GET /v1/sandboxes", *stops]
 
 
 @pytest.mark.parametrize(

@@ -185,6 +185,9 @@ def test_auto_push_shows_its_state_and_the_buckets_words_stay_text(fleet):
     fleet.proxy.meddle = lambda method, path: None
     fleet.here("snapshot", "push", snapshot)
     assert "PUSH FAILING" not in fleet.here("snapshot", "tree", "web")
+    fleet.here.run("snapshot", "bisect", "web", "true")
+    fork = Box(fleet.home, fleet.here.json("audit", "--limit=1")["entries"][0]["target"]).record()
+    assert (fork["name"], fork["auto_push"]) == ("bisect", False)
     assert fleet.here("update", "web", "--no-auto-push").endswith("no upkeep")
     fleet.here("snapshot", "delete", snapshot)
 

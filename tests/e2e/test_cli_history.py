@@ -5,7 +5,6 @@ import signal
 
 import pytest
 from conftest import daemon_on_copy
-from harness import wait_for
 from harness.faulty_proxy import FaultyProxy
 from test_cli_support import TIMEOUT, Cairn, Terminal
 
@@ -92,10 +91,16 @@ def test_bisect_says_when_it_has_no_exact_answer(cairn, box, script, code, words
     assert result.returncode == code and words in result.stderr, result
 
 
-def test_an_interrupted_bisect_leaves_no_fork(daemon, box):
-    with FaultyProxy(daemon) as proxy:
-        with Cairn.of(proxy).start("snapshot", "bisect", "web", "sleep", "999") as process:
-            wait_for(lambda: any("/exec" in request for request in proxy.requests), "the command")
-            process.send_signal(signal.SIGTERM)
-            assert process.wait(TIMEOUT) == -signal.SIGTERM
+@pytest.mark.parametrize(
+    "number, during",
+    [(signal.SIGTERM, "/exec"), (signal.SIGINT, "/exec"), (signal.SIGHUP, "POST /v1/sandboxes ")],
+)
+def test_an_interrupted_bisect_leaves_no_fork(daemon, box, number, during):
+    def obey_signal():
+        signal.signal(number, signal.SIG_DFL)
+
+    with FaultyProxy(daemon).spoil(during, answer=lambda _: process.send_signal(number)) as proxy:
+        words = ["snapshot", "bisect", "web", "sleep", "999"]
+        with Cairn.of(proxy).start(*words, preexec_fn=obey_signal) as process:
+            assert process.wait(TIMEOUT) == -number
     assert [record["id"] for record in daemon.api.sandboxes()] == [box.id]

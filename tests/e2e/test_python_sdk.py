@@ -30,7 +30,7 @@ def test_a_sandbox_from_creation_to_deletion(sdk):
     box = sdk.sandboxes.create(name="first", git_repo="a/b", git_branch="c", pr_number=7, **SMALL)
     assert (box.name, box.status, box.record.ram_mb) == ("first", "running", 256)
     assert (box.record.git_repo, box.record.git_branch, box.record.pr_number) == ("a/b", "c", 7)
-    assert box.record.created_by.member_id == sdk.request("GET", "/v1/whoami")["member"]["id"]
+    assert box.record.created_by.member_id == sdk.whoami().member.id
 
     twin = sdk.sandboxes.get(box.id)
     assert box.stop().status == "stopped"
@@ -44,6 +44,12 @@ def test_a_sandbox_from_creation_to_deletion(sdk):
     assert twin.wait_until_running().status == "running"
     assert box.delete().status == "deleted"
     assert sdk.sandboxes.list() == []
+
+
+def test_status_and_whoami(sdk):
+    status, identity = sdk.status(), sdk.whoami()
+    assert status.state == "operational" and "store" in [part.id for part in status.components]
+    assert identity.operator and identity.org.id == sdk.request("GET", "/v1/whoami")["org"]["id"]
 
 
 def test_exec(sdk_box):
@@ -200,6 +206,8 @@ def test_the_blocking_client_works_inside_an_event_loop_but_refuses_async_work(d
         (cairn.FileVersion, ["Version"]),
         (cairn.Event, ["Event"]),
         (cairn.Usage, ["Usage"]),
+        (cairn.Status, ["Status"]),
+        (cairn.Identity, ["Whoami"]),
         (cairn.Image, ["Image"]),
         (cairn.Key, ["Key"]),
         (cairn.AuditEntry, ["AuditEntry"]),

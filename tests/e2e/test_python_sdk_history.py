@@ -45,6 +45,15 @@ def test_a_branching_history_is_drawn_and_bisected(sdk, sdk_box):
         sdk_box.bisect("true", good=aside.id)
 
 
+def test_bisect_passes_over_snapshots_that_are_deleted_meanwhile(api, relayed_box, sdk_relay):
+    good, lost, head = [relayed_box.snapshot() for _ in range(3)]
+    sdk_relay.spoil("GET /v1/snapshots", answer=lambda _: api.delete_snapshot(vars(head)))
+    sdk_relay.spoil("POST /v1/sandboxes ", answer=lambda _: api.delete_snapshot(vars(lost)))
+
+    found = relayed_box.bisect(["true"])
+    assert (found.last_good, found.untested, found.first_bad) == (good, [lost], None)
+
+
 def test_the_search_finds_any_fault_in_few_steps():
     dice = random.Random(1)
     for _ in range(200):

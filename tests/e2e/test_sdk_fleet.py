@@ -118,6 +118,9 @@ def test_through_the_bucket(sdk, daemon, seed):
     assert box.set_policy(auto_push=True).record.auto_push
     second = box.snapshot("second").id
     wait_for(lambda: sdk.snapshots.get(second).bucket.state == "pushed", "the push")
+    box.bisect(["true"])
+    fork = sdk.sandboxes.get(sdk.audit(page_size=1).read().target)
+    assert (fork.name, fork.record.auto_push) == ("bisect", False)
 
     daemon.server.write(f"fleet/default/snapshots/{STRAY}", b"damaged")
     listing = sdk.bucket.list(page_size=1)

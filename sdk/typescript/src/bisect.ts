@@ -1,9 +1,20 @@
-import { CairnError } from "./errors.js";
+import { CairnError, ignoreNotFound } from "./errors.js";
+import { exec } from "./exec.js";
 import type { ExecResult, Network, Snapshot } from "./records.js";
+import { SANDBOXES, pathOf } from "./routes.js";
 import type { Sandbox } from "./sandbox.js";
 import type { Command, SpawnOptions } from "./spawn.js";
 
 const DEFAULT_TIMEOUT_MS = 600_000;
+const MAX_READINGS = 3;
+
+const FORK = {
+  name: "bisect",
+  // What an inherited schedule takes of the fork must not outlive it in the bucket.
+  autoPush: false,
+  // Should this program be killed outright, its fork at least gives its memory back.
+  idleStopSeconds: 300,
+};
 
 /** As for `git bisect run`. */
 const EXIT_UNTESTABLE = 125;
@@ -30,7 +41,7 @@ export interface Bisection {
   firstBad: Snapshot | null;
   /** Null if it fails even in the first. */
   lastGood: Snapshot | null;
-  /** Those between the two that are damaged or gave exit code 125. Any may be the first bad one. */
+  /** Those between the two that are damaged, deleted or gave 125. Any may be the first bad one. */
   untested: Snapshot[];
   steps: BisectStep[];
 }
@@ -50,26 +61,42 @@ function lineage(all: Snapshot[], bad: string | null, good?: string): Snapshot[]
   throw new CairnError(0, "invalid_request", `snapshot ${good} is no ancestor of ${bad}`);
 }
 
+/** The head may be deleted between the two calls. */
+async function readLineage(sandbox: Sandbox, bad?: string, good?: string): Promise<Snapshot[]> {
+  for (let readings = 1; ; readings++) {
+    const last = bad ?? (await sandbox.refresh()).record.head_snapshot_id;
+    const all = await sandbox.snapshots();
+    if (bad || readings === MAX_READINGS || all.some(({ id }) => id === last)) {
+      return lineage(all, last, good);
+    }
+  }
+}
+
 export async function bisect(
   sandbox: Sandbox,
   command: Command,
   { good, bad, network, onStep, timeoutMs = DEFAULT_TIMEOUT_MS, ...options }: BisectOptions,
 ): Promise<Bisection> {
   const { client } = sandbox;
-  const run = async (snapshotId: string): Promise<ExecResult> => {
+  /** Gives nothing if the snapshot is gone. */
+  const run = async (snapshotId: string): Promise<ExecResult | undefined> => {
     // A signal must not come between making a fork and deleting it.
     const fork = await client
       .withSignal(undefined)
-      .sandboxes.create({ snapshotId, network, name: "bisect" });
+      .sandboxes.create({ ...FORK, snapshotId, network })
+      .catch(ignoreNotFound);
+    if (!fork) return undefined;
     try {
-      return await (await client.sandboxes.get(fork.id)).exec(command, { ...options, timeoutMs });
+      return await exec(client.transport, pathOf(SANDBOXES, fork.id), command, {
+        ...options,
+        timeoutMs,
+      });
     } finally {
       await fork.delete({ force: true });
     }
   };
 
-  const last = bad ?? (await sandbox.refresh()).record.head_snapshot_id;
-  let suspects = lineage(await sandbox.snapshots(), last, good);
+  let suspects = await readLineage(sandbox, bad, good);
   const untested = new Set(suspects.filter((snapshot) => snapshot.damage));
   const found: Omit<Bisection, "untested"> = { firstBad: null, lastGood: null, steps: [] };
   for (;;) {
@@ -77,12 +104,14 @@ export async function bisect(
     const snapshot = testable.at(found.firstBad ? Math.floor(testable.length / 2) : -1);
     if (!snapshot) return { ...found, untested: suspects };
 
-    const step = { snapshot, result: await run(snapshot.id) };
-    found.steps.push(step);
-    onStep?.(step);
-    if (step.result.exit_code === EXIT_UNTESTABLE) {
+    const result = await run(snapshot.id);
+    if (result) {
+      found.steps.push({ snapshot, result });
+      onStep?.({ snapshot, result });
+    }
+    if (!result || result.exit_code === EXIT_UNTESTABLE) {
       untested.add(snapshot);
-    } else if (step.result.exit_code === 0) {
+    } else if (result.exit_code === 0) {
       found.lastGood = snapshot;
       suspects = suspects.slice(suspects.indexOf(snapshot) + 1);
     } else {

@@ -3,6 +3,7 @@ import type { Cairn } from "./client.js";
 import { fieldsOf } from "./fields.js";
 import { type Page, itemsFrom } from "./pages.js";
 import type { BucketListing, BucketProblem, SandboxInfo } from "./records.js";
+import { pathOf } from "./routes.js";
 import { Sandbox } from "./sandbox.js";
 
 const ROUTE = "/v1/bucket/snapshots";
@@ -17,10 +18,6 @@ export interface Recovery {
 }
 
 type RecoveryReply = Omit<Recovery, "sandboxes"> & { sandboxes: SandboxInfo[] };
-
-function pathOf(snapshotId: string): string {
-  return `${ROUTE}/${encodeURIComponent(snapshotId)}`;
-}
 
 /** The workspace's snapshots in the bucket that hosts share. */
 export class Bucket {
@@ -47,12 +44,14 @@ export class Bucket {
 
   /** As `sandboxes.load`, for a snapshot in the bucket. */
   pull(snapshotId: string, options: ArrivalOptions = {}): Promise<Arrival> {
-    return arrive(this.#client, "POST", `${pathOf(snapshotId)}/pull`, { json: fieldsOf(options) });
+    return arrive(this.#client, "POST", `${pathOf(ROUTE, snapshotId)}/pull`, {
+      json: fieldsOf(options),
+    });
   }
 
   /** Hosts keep their own copies. */
   delete(snapshotId: string): Promise<void> {
-    return this.#client.request("DELETE", pathOf(snapshotId));
+    return this.#client.request("DELETE", pathOf(ROUTE, snapshotId));
   }
 
   /** Pulls all that this host lacks, or what one region pushed, into stopped sandboxes. */

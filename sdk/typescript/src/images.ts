@@ -1,6 +1,7 @@
 import type { Data } from "./bytes.js";
 import { fieldsOf } from "./fields.js";
 import type { Image } from "./records.js";
+import { pathOf } from "./routes.js";
 import type { CallOptions, Transport } from "./transport.js";
 import { uploadOf } from "./uploads.js";
 
@@ -27,7 +28,7 @@ export class Images {
   }
 
   get(nameOrId: string): Promise<Image> {
-    return this.#transport.json("GET", `${ROUTE}/${encodeURIComponent(nameOrId)}`);
+    return this.#transport.json("GET", pathOf(ROUTE, nameOrId));
   }
 
   /** Takes an OCI or Docker archive, in constant memory. A string is the path of a local file. */
@@ -52,7 +53,7 @@ export class Images {
 
   /** Its sandboxes and their snapshots are unharmed. */
   delete(nameOrId: string): Promise<void> {
-    return this.#transport.json("DELETE", `${ROUTE}/${encodeURIComponent(nameOrId)}`);
+    return this.#transport.json("DELETE", pathOf(ROUTE, nameOrId));
   }
 
   #add(method: string, route: string, options: CallOptions): Promise<Image> {

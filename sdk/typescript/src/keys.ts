@@ -1,5 +1,6 @@
 import { fieldsOf } from "./fields.js";
 import type { Key, NewKey, Role, Scope } from "./records.js";
+import { pathOf } from "./routes.js";
 import type { Transport } from "./transport.js";
 
 const ROUTE = "/v1/keys";
@@ -37,6 +38,6 @@ export class Keys {
 
   /** Also ends the key's connections. */
   revoke(keyId: string): Promise<void> {
-    return this.#transport.json("DELETE", `${ROUTE}/${encodeURIComponent(keyId)}`);
+    return this.#transport.json("DELETE", pathOf(ROUTE, keyId));
   }
 }

@@ -20,12 +20,11 @@ import type {
   SandboxStatus,
   Snapshot,
 } from "./records.js";
+import { SANDBOXES, pathOf } from "./routes.js";
 import type { DeleteOptions, SnapshotFilter, SnapshotTags } from "./snapshots.js";
 import { type Command, CommandHandle, type SpawnOptions } from "./spawn.js";
 import { sleep } from "./timing.js";
 import type { Query } from "./transport.js";
-
-export const SANDBOXES = "/v1/sandboxes";
 
 const NOT_COMING_UP: SandboxStatus[] = ["stopped", "error", "deleting", "deleted"];
 
@@ -69,10 +68,6 @@ export interface WaitOptions {
   intervalMs?: number;
 }
 
-export function pathOf(sandboxId: string): string {
-  return `${SANDBOXES}/${encodeURIComponent(sandboxId)}`;
-}
-
 /** One virtual machine. Calls that change it keep `record` up to date. */
 export class Sandbox {
   readonly client: Cairn;
@@ -85,7 +80,7 @@ export class Sandbox {
   constructor(client: Cairn, record: SandboxInfo) {
     this.client = client;
     this.id = record.id;
-    this.#path = pathOf(record.id);
+    this.#path = pathOf(SANDBOXES, record.id);
     this.#record = record;
     this.files = new Files(client.transport, this.#path);
   }

@@ -3,7 +3,8 @@ import type { Data } from "./bytes.js";
 import type { Cairn } from "./client.js";
 import { fieldsOf } from "./fields.js";
 import type { SandboxInfo, SandboxStatus } from "./records.js";
-import { type ForkOptions, SANDBOXES, Sandbox, type Session, pathOf } from "./sandbox.js";
+import { SANDBOXES, pathOf } from "./routes.js";
+import { type ForkOptions, Sandbox, type Session } from "./sandbox.js";
 import type { Query } from "./transport.js";
 import { uploadOf } from "./uploads.js";
 
@@ -48,7 +49,7 @@ export class Sandboxes {
 
   /** Takes an id, and finds deleted sandboxes too. */
   async get(id: string): Promise<Sandbox> {
-    return new Sandbox(this.#client, await this.#client.request("GET", pathOf(id)));
+    return new Sandbox(this.#client, await this.#client.request("GET", pathOf(SANDBOXES, id)));
   }
 
   /** Oldest first, without the deleted ones. */

@@ -5,6 +5,7 @@ import { type Diff, type DiffOptions, diff } from "./diff.js";
 import { fieldsOf, pairsOf } from "./fields.js";
 import { SnapshotFiles } from "./files.js";
 import type { Pushed, SandboxInfo, Snapshot } from "./records.js";
+import { pathOf } from "./routes.js";
 import type { Transport } from "./transport.js";
 
 const ROUTE = "/v1/snapshots";
@@ -32,12 +33,8 @@ export interface SaveOptions {
   disk?: boolean;
 }
 
-function pathOf(snapshotId: string): string {
-  return `${ROUTE}/${encodeURIComponent(snapshotId)}`;
-}
-
 function fileOf(snapshotId: string, { disk }: SaveOptions): string {
-  return `${pathOf(snapshotId)}/${disk ? "disk" : "full"}`;
+  return `${pathOf(ROUTE, snapshotId)}/${disk ? "disk" : "full"}`;
 }
 
 /** The workspace's snapshots, by id. */
@@ -57,7 +54,7 @@ export class Snapshots {
   }
 
   get(snapshotId: string): Promise<Snapshot> {
-    return this.#transport.json("GET", pathOf(snapshotId));
+    return this.#transport.json("GET", pathOf(ROUTE, snapshotId));
   }
 
   create(sandboxId: string, name?: string, tags: SnapshotTags = {}): Promise<Snapshot> {
@@ -66,26 +63,26 @@ export class Snapshots {
 
   /** Replaces each field that is given. Null clears the labels or the expiry. */
   update(snapshotId: string, tags: SnapshotTags): Promise<Snapshot> {
-    return this.#transport.json("PATCH", pathOf(snapshotId), { json: fieldsOf(tags) });
+    return this.#transport.json("PATCH", pathOf(ROUTE, snapshotId), { json: fieldsOf(tags) });
   }
 
   /** What has changed since the snapshot, or from it to another. */
   diff(snapshotId: string, options: DiffOptions = {}): Promise<Diff> {
-    return diff(this.#transport, pathOf(snapshotId), options);
+    return diff(this.#transport, pathOf(ROUTE, snapshotId), options);
   }
 
   files(snapshotId: string): SnapshotFiles {
-    return new SnapshotFiles(this.#transport, pathOf(snapshotId));
+    return new SnapshotFiles(this.#transport, pathOf(ROUTE, snapshotId));
   }
 
   /** Rolls back the sandbox that owns the snapshot, whichever it is. */
   restore(snapshotId: string): Promise<{ snapshot: Snapshot; sandbox: SandboxInfo }> {
-    return this.#transport.json("POST", `${pathOf(snapshotId)}/restore`);
+    return this.#transport.json("POST", `${pathOf(ROUTE, snapshotId)}/restore`);
   }
 
   /** Gives the snapshot's files and session as a .tar.gz. */
   export(snapshotId: string, options: ExportOptions = {}): Promise<Uint8Array<ArrayBuffer>> {
-    return this.#transport.bytes(`${pathOf(snapshotId)}/archive`, exportQuery(options));
+    return this.#transport.bytes(`${pathOf(ROUTE, snapshotId)}/archive`, exportQuery(options));
   }
 
   /** Exports in constant memory. Read the stream to its end, or cancel it. */
@@ -93,7 +90,7 @@ export class Snapshots {
     snapshotId: string,
     options: ExportOptions = {},
   ): Promise<ReadableStream<Uint8Array>> {
-    return this.#transport.stream(`${pathOf(snapshotId)}/archive`, exportQuery(options));
+    return this.#transport.stream(`${pathOf(ROUTE, snapshotId)}/archive`, exportQuery(options));
   }
 
   /**
@@ -111,11 +108,11 @@ export class Snapshots {
 
   /** Sends the bucket what it lacks of the snapshot, and with `verify` what is damaged. */
   push(snapshotId: string, options: { verify?: boolean } = {}): Promise<Pushed> {
-    const path = `${pathOf(snapshotId)}/push`;
+    const path = `${pathOf(ROUTE, snapshotId)}/push`;
     return this.#transport.json("POST", path, { json: options, workMs: Infinity });
   }
 
   delete(snapshotId: string, { force }: DeleteOptions = {}): Promise<void> {
-    return this.#transport.json("DELETE", pathOf(snapshotId), { query: { force } });
+    return this.#transport.json("DELETE", pathOf(ROUTE, snapshotId), { query: { force } });
   }
 }

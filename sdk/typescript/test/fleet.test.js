@@ -87,6 +87,10 @@ test("through the bucket, however slow it is", async (t) => {
   const second = await pulled.snapshot("second");
   await until(async () => (await cairn.snapshots.get(second.id)).bucket.state === "pushed");
   assert.deepEqual(ids((await cairn.bucket.list({ pageSize: 1 })).snapshots), [second.id, seed]);
+  await pulled.bisect(["true"]);
+  const { value: last } = await cairn.audit({ pageSize: 1 }).next();
+  const fork = await cairn.sandboxes.get(last.target);
+  assert.deepEqual([fork.name, fork.record.auto_push], ["bisect", false]);
 
   await pulled.delete();
   assert.deepEqual((await hasty.bucket.recover({ region: "elsewhere" })).sandboxes, []);

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import { Cairn } from "cairn-sdk";
+
 import { cairn, createSandbox, failure, ids, sh } from "./support/fixtures.js";
 
 const sbx = await createSandbox();
@@ -52,4 +54,21 @@ test("bisect follows one line of descent, and leaves no fork", async () => {
     sbx.bisect(command, { good: aside.id }),
     failure(0, "invalid_request", /ancestor/),
   );
+});
+
+test("bisect passes over snapshots that are deleted meanwhile", async () => {
+  const taken = [];
+  for (let count = 0; count < 3; count++) taken.push(await sbx.snapshot());
+  const [good, lost, head] = taken;
+
+  const doomed = { "GET /v1/snapshots": head, "POST /v1/sandboxes": lost };
+  const meddling = async (url, init) => {
+    const line = `${init.method} ${new URL(url).pathname}`;
+    if (doomed[line]) await cairn.snapshots.delete(doomed[line].id);
+    delete doomed[line];
+    return fetch(url, init);
+  };
+  const watched = await new Cairn({ fetch: meddling }).sandboxes.get(sbx.id);
+  const found = await watched.bisect(["true"], { good: good.id });
+  assert.deepEqual([found.lastGood, found.untested, found.firstBad], [good, [lost], null]);
 });

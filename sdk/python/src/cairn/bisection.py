@@ -3,11 +3,15 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from .endpoint import Fields
 from .errors import CairnError
-from .records import ExecResult, Snapshot
+from .records import ExecResult, Network, Snapshot
 
 # As for `git bisect run`.
 EXIT_UNTESTABLE = 125
+
+# Should this program be killed outright, its fork at least gives its memory back.
+ABANDONED_AFTER_S = 300
 
 
 @dataclass(frozen=True)
@@ -18,16 +22,22 @@ class BisectStep:
 
 @dataclass(frozen=True, kw_only=True)
 class Bisection:
-    """`first_bad` is None if the last snapshot passes, and `last_good` if even the first fails.
+    """`first_bad` is None if no snapshot that can be tested fails, and `last_good` if none passes.
 
-    `untested` are those between the two that are damaged or gave exit code 125. Any of them may be
-    the first bad one.
+    `untested` are those between the two that are damaged, were deleted meanwhile or gave exit code
+    125. Any of them may be the first bad one.
     """
 
     first_bad: Snapshot | None
     last_good: Snapshot | None
     untested: Sequence[Snapshot]
     steps: Sequence[BisectStep]
+
+
+def fork_body(snapshot: Snapshot, network: Network | None) -> Fields:
+    """What an inherited schedule takes of the fork must not outlive it in the bucket."""
+    policy = {"auto_push": False, "idle_stop_seconds": ABANDONED_AFTER_S}
+    return {"snapshot_id": snapshot.id, "name": "bisect", "network": network, **policy}
 
 
 def lineage(snapshots: Sequence[Snapshot], good: str | None, bad: str | None) -> list[Snapshot]:
@@ -48,21 +58,23 @@ def lineage(snapshots: Sequence[Snapshot], good: str | None, bad: str | None) ->
 
 async def search(
     suspects: Sequence[Snapshot],
-    run: Callable[[Snapshot], Awaitable[ExecResult]],
+    run: Callable[[Snapshot], Awaitable[ExecResult | None]],
     on_step: Callable[[BisectStep], object] | None,
 ) -> Bisection:
+    """`run` gives None for a snapshot that is gone."""
     first_bad: Snapshot | None = None
     last_good = None
     untested = {snapshot.id for snapshot in suspects if snapshot.damage}
     steps = []
     while testable := [snapshot for snapshot in suspects if snapshot.id not in untested]:
         snapshot = testable[len(testable) // 2 if first_bad else -1]
-        steps.append(step := BisectStep(snapshot, await run(snapshot)))
-        if on_step:
-            on_step(step)
-        if step.result.exit_code == EXIT_UNTESTABLE:
+        if result := await run(snapshot):
+            steps.append(BisectStep(snapshot, result))
+            if on_step:
+                on_step(steps[-1])
+        if not result or result.exit_code == EXIT_UNTESTABLE:
             untested.add(snapshot.id)
-        elif step.result.exit_code == 0:
+        elif result.exit_code == 0:
             last_good, suspects = snapshot, suspects[suspects.index(snapshot) + 1 :]
         else:
             first_bad, suspects = snapshot, suspects[: suspects.index(snapshot)]

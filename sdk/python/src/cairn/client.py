@@ -1,6 +1,7 @@
 """The two entry points."""
 
 from abc import abstractmethod
+from ssl import SSLContext
 from typing import Any, Generic, TypeVar
 
 import httpx
@@ -13,7 +14,7 @@ from .keys import Keys
 from .modes import Async, Blocking
 from .operations import Closable, M, Stream, operation
 from .pages import open_pages
-from .records import AuditEntry, Usage, decode
+from .records import AuditEntry, Identity, Status, Usage, decode
 from .sandboxes import Sandboxes
 from .snapshots import Snapshots
 from .transport import Remote, Transport
@@ -35,7 +36,8 @@ class Client(Remote[M], Closable[M], Generic[M, Http]):
         transport: Http | None = None,
     ) -> None:
         endpoint = Endpoint(api_key, base_url)
-        super().__init__(Transport(self._make_mode(transport), endpoint, timeout_ms, retries))
+        mode = self._make_mode(transport, endpoint.tls)
+        super().__init__(Transport(mode, endpoint, timeout_ms, retries))
         self.sandboxes = Sandboxes(self._transport)
         self.snapshots = Snapshots(self._transport)
         self.bucket = Bucket(self._transport)
@@ -43,7 +45,15 @@ class Client(Remote[M], Closable[M], Generic[M, Http]):
         self.keys = Keys(self._transport)
 
     @abstractmethod
-    def _make_mode(self, transport: Http | None) -> M: ...
+    def _make_mode(self, transport: Http | None, tls: SSLContext) -> M: ...
+
+    @operation
+    async def status(self) -> Status:
+        return decode(Status, await self._transport.call("GET", "/v1/status"))
+
+    @operation
+    async def whoami(self) -> Identity:
+        return decode(Identity, await self._transport.call("GET", "/v1/whoami"))
 
     @operation
     async def usage(self) -> Usage:
@@ -77,12 +87,12 @@ class Client(Remote[M], Closable[M], Generic[M, Http]):
 class Cairn(Client[Blocking, httpx.BaseTransport]):
     """The blocking client. The key and URL default to CAIRN_API_KEY and CAIRN_API_URL."""
 
-    def _make_mode(self, transport: httpx.BaseTransport | None) -> Blocking:
-        return Blocking(transport)
+    def _make_mode(self, transport: httpx.BaseTransport | None, tls: SSLContext) -> Blocking:
+        return Blocking(transport, tls)
 
 
 class AsyncCairn(Client[Async, httpx.AsyncBaseTransport]):
     """The same for asyncio: every call is awaited."""
 
-    def _make_mode(self, transport: httpx.AsyncBaseTransport | None) -> Async:
-        return Async(transport)
+    def _make_mode(self, transport: httpx.AsyncBaseTransport | None, tls: SSLContext) -> Async:
+        return Async(transport, tls)

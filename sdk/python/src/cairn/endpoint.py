@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from datetime import datetime
+from ssl import PROTOCOL_TLS_CLIENT, SSLContext, create_default_context
 from types import EllipsisType
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -90,6 +91,9 @@ class Endpoint:
             raise CairnError(0, "no_api_key", "the API key has characters that no key has")
         self.headers = {"Authorization": f"Bearer {key}"}
         self._base = _check_url(base_url or os.environ.get("CAIRN_API_URL") or DEFAULT_URL)
+        # Reading the system's certificates is slow, so plain HTTP gets a context that trusts none.
+        plain = self._base.startswith("http:")
+        self.tls = SSLContext(PROTOCOL_TLS_CLIENT) if plain else create_default_context()
 
     def url(self, path: str, query: Fields) -> httpx.URL:
         values = {

@@ -26,8 +26,6 @@ _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepa
 
 
 class Mode(ABC):
-    tls: ssl.SSLContext
-
     @abstractmethod
     def run(self, logic: Coroutine[Any, Any, object]) -> Any:
         """Gives what a public method returns: the result, or something to await."""
@@ -77,9 +75,8 @@ def _disable_nagle(event: str, details: dict[str, Any]) -> None:
 
 
 class Blocking(Mode):
-    def __init__(self, http: httpx.BaseTransport | None) -> None:
-        self.tls = ssl.create_default_context()
-        self._http = http or httpx.HTTPTransport(verify=self.tls, limits=_LIMITS)
+    def __init__(self, http: httpx.BaseTransport | None, tls: ssl.SSLContext) -> None:
+        self._http = http or httpx.HTTPTransport(verify=tls, limits=_LIMITS)
 
     def run(self, logic: Coroutine[Any, Any, object]) -> Any:
         try:
@@ -133,9 +130,8 @@ class Blocking(Mode):
 
 
 class Async(Mode):
-    def __init__(self, http: httpx.AsyncBaseTransport | None) -> None:
-        self.tls = ssl.create_default_context()
-        self._http = http or httpx.AsyncHTTPTransport(verify=self.tls, limits=_LIMITS)
+    def __init__(self, http: httpx.AsyncBaseTransport | None, tls: ssl.SSLContext) -> None:
+        self._http = http or httpx.AsyncHTTPTransport(verify=tls, limits=_LIMITS)
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
 
     def run(self, logic: Coroutine[Any, Any, object]) -> Any:

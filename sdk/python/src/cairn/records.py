@@ -8,13 +8,15 @@ from typing import Any, Literal, TypeVar, get_args, get_type_hints
 
 Record = TypeVar("Record")
 
-Status = Literal[
+SandboxStatus = Literal[
     "creating", "running", "stopping", "stopped", "starting", "deleting", "deleted", "error"
 ]
 Network = Literal["outbound", "none"]
 FileType = Literal["file", "directory", "symlink", "other"]
 Scope = Literal["full", "read_only", "sandboxes", "fleet"]
 Role = Literal["owner", "member"]
+Health = Literal["operational", "degraded", "down"]
+Accelerator = Literal["kvm", "tcg"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +41,7 @@ class SandboxInfo:
 
     id: str
     name: str
-    status: Status
+    status: SandboxStatus
     status_reason: str | None
     vcpus: int
     ram_mb: int
@@ -117,7 +119,7 @@ class PushedSnapshot:
     vcpus: int
     ram_mb: int
     disk_gb: int
-    accelerator: Literal["kvm", "tcg"]
+    accelerator: Accelerator
     cpu_model: str
     machine_type: str
 
@@ -245,7 +247,7 @@ class Event:
     ]
     sandbox_id: str | None = None
     snapshot_id: str | None = None
-    status: Status | None = None
+    status: SandboxStatus | None = None
     at: str | None = None
 
 
@@ -315,6 +317,40 @@ class NewKey(Key):
     """`key` is the secret, which is shown only this once."""
 
     key: str = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """`org` is the key's workspace, and `token_id` the key's id."""
+
+    org: Workspace
+    member: Member
+    token_id: str
+    scope: Scope
+    operator: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Component:
+    id: str
+    name: str
+    state: Health
+    detail: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """`network` is what guests can get on this host, and `network_reason` why that is none."""
+
+    state: Health
+    components: Sequence[Component]
+    checked_at: str
+    version: str
+    accelerator: Accelerator
+    page_tracking: Literal["exact", "pagemap"]
+    spares_ready: int
+    network: Network
+    network_reason: str | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,10 +9,10 @@ from typing import Any, TypeVar, overload
 
 from .archives import Metadata, export_query
 from .attempt import Attempt
-from .bisection import Bisection, BisectStep, lineage, search
+from .bisection import Bisection, BisectStep, fork_body, lineage, search
 from .connection import Connection, open_connection
 from .endpoint import Fields, Time, Unchanged, changes, encode_pairs, route
-from .errors import CairnError, CommandError
+from .errors import CairnError, CommandError, ignoring_not_found
 from .files import Files
 from .history import SnapshotNode, snapshot_tree
 from .listener import Listener, OnError
@@ -26,8 +26,8 @@ from .records import (
     PruneResult,
     Retention,
     SandboxInfo,
+    SandboxStatus,
     Snapshot,
-    Status,
     decode,
 )
 from .snapshots import Labels, Snapshots
@@ -43,6 +43,7 @@ DEFAULT_EXEC_TIMEOUT_MS = 30_000
 DEFAULT_PRUNE_TIMEOUT_MS = 600_000
 DEFAULT_BISECT_TIMEOUT_MS = 600_000
 POLL_INTERVAL_S = 0.1
+MAX_READINGS = 3
 
 
 def _program(command: Command | None) -> Fields:
@@ -91,7 +92,7 @@ class Sandbox(Remote[M]):
         return self.record.name
 
     @property
-    def status(self) -> Status:
+    def status(self) -> SandboxStatus:
         return self.record.status
 
     @operation
@@ -301,16 +302,27 @@ class Sandbox(Remote[M]):
         the snapshot last taken or restored.
         """
 
-        async def run(snapshot: Snapshot) -> ExecResult:
-            body = {"snapshot_id": snapshot.id, "name": "bisect", "network": network}
-            fork = Sandbox(self._transport, await self._transport.make_temporary("sandboxes", body))
+        async def run(snapshot: Snapshot) -> ExecResult | None:
+            if not (fork := await self._fork_for_bisect(snapshot, network)):
+                return None
             try:
                 return await fork._exec(command, cwd=cwd, env=env, timeout_ms=timeout_ms)
             finally:
                 await fork._delete(force=True)
 
-        last = (await self._fetch_record()).head_snapshot_id if bad is None else bad
-        return await search(lineage(await self._snapshots._list(self.id), good, last), run, on_step)
+        # The head may be deleted between the two calls.
+        for _ in range(MAX_READINGS if bad is None else 1):
+            last = (await self._fetch_record()).head_snapshot_id if bad is None else bad
+            snapshots = await self._snapshots._list(self.id)
+            if any(snapshot.id == last for snapshot in snapshots):
+                break
+        return await search(lineage(snapshots, good, last), run, on_step)
+
+    async def _fork_for_bisect(self, at: Snapshot, network: Network | None) -> "Sandbox[M] | None":
+        with ignoring_not_found():
+            reply = await self._transport.make_temporary("sandboxes", fork_body(at, network))
+            return Sandbox(self._transport, reply)
+        return None
 
     @operation
     async def restore(self, snapshot: Snapshot | str) -> "Sandbox[M]":

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from .arrival import Arrival, arrival_of
 from .endpoint import encode_pairs, route
 from .operations import M, operation
-from .records import Network, Retention, Status
+from .records import Network, Retention, SandboxStatus
 from .sandbox import Sandbox, rule_fields
 from .transport import ENDLESS_MS, Remote
 from .uploads import Content, open_upload
@@ -79,7 +79,9 @@ class Sandboxes(Remote[M]):
         return Sandbox(self._transport, reply)
 
     @operation
-    async def list(self, *, status: Status | Iterable[Status] | None = None) -> list[Sandbox[M]]:
+    async def list(
+        self, *, status: SandboxStatus | Iterable[SandboxStatus] | None = None
+    ) -> list[Sandbox[M]]:
         """Oldest first, leaving deleted ones out."""
         wanted = status if status is None or isinstance(status, str) else ",".join(status)
         reply = await self._transport.call("GET", "/v1/sandboxes", query={"status": wanted})

@@ -136,7 +136,7 @@ async def open_websocket(
 
     async def try_once() -> WebSocket:
         try:
-            duplex = Duplex(mode, await mode.offload(lambda: connect(url, mode.tls, timeout)))
+            duplex = Duplex(mode, await mode.offload(lambda: connect(url, endpoint.tls, timeout)))
         except OSError as error:
             raise Setback(endpoint.unreachable(error, "attach_failed")) from error
         try:
