@@ -1,11 +1,13 @@
 #include "cli/pushed.h"
 
-/* The sort is stable, so a page's order of those from one second stays. */
 static gint compare_newest_first(gconstpointer one, gconstpointer other)
 {
     const json_t *a = *(json_t *const *)one;
     const json_t *b = *(json_t *const *)other;
-    return strcmp(record_text(b, "created_at"), record_text(a, "created_at"));
+    int by_time = strcmp(record_text(b, "created_at"), record_text(a, "created_at"));
+    json_int_t first = record_number(a, "sequence");
+    json_int_t second = record_number(b, "sequence");
+    return by_time ? by_time : (second > first) - (second < first);
 }
 
 static bool is_of(const json_t *snapshot, const char *sandbox)

@@ -132,6 +132,13 @@ def test_control_characters_reach_neither_tables_nor_json_raw(daemon):
     assert line.isprintable() and json.loads(line) == reply
 
 
+def test_the_buckets_snapshots_of_one_second_keep_their_order(daemon):
+    entries = [{"created_at": "2030-01-01T00:00:00Z", "sequence": number} for number in (2, 1, 3)]
+    with FaultyProxy(daemon).spoil(answer=http_reply(200, {"snapshots": entries})) as proxy:
+        listed = Cairn.of(proxy).json("bucket", "list")["snapshots"]
+    assert [entry["sequence"] for entry in listed] == [3, 2, 1]
+
+
 def examine(home, **variables):
     result = Cairn(HOME=home, **variables).run("doctor", "--json")
     checks = {check["id"]: check for check in json.loads(result.stdout)["checks"]}

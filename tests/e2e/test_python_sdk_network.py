@@ -1,11 +1,13 @@
 """The Python SDK when the network, the key or the settings are at fault."""
 
 import contextlib
+import dataclasses
 import io
 import os
 import socket
 import subprocess
 
+import cairn
 import httpx
 import pytest
 import websockets
@@ -138,6 +140,14 @@ def test_waiting_for_a_sandbox_that_someone_is_starting(connect_sdk, box):
     with fails_with("timeout", match="is starting"):
         sandbox.wait_until_running(timeout_ms=0)
     assert sandbox.wait_until_running().status == "running"
+
+
+def test_the_buckets_snapshots_of_one_second_keep_their_order(connect_sdk):
+    entry = {field.name: "same" for field in dataclasses.fields(cairn.PushedSnapshot)}
+    entries = [{**entry, "sequence": number} for number in (2, 1, 3)]
+    page = {"snapshots": entries, "unreadable": [], "next_cursor": None}
+    listing = connect_sdk(transport=answering_with(iter([page]))).bucket.list()
+    assert [snapshot.sequence for snapshot in listing.snapshots] == [3, 2, 1]
 
 
 def test_pings_are_answered_and_fragments_joined(connect_sdk, box, run_on_loop):

@@ -38,7 +38,9 @@ export class Bucket {
       all.unreadable.push(...page.unreadable);
     }
     // Pages follow the order of ids.
-    all.snapshots.sort((a, b) => Date.parse(b.created_at) - Date.parse(a.created_at));
+    all.snapshots.sort(
+      (a, b) => Date.parse(b.created_at) - Date.parse(a.created_at) || b.sequence - a.sequence,
+    );
     return all;
   }
 

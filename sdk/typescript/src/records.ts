@@ -93,6 +93,8 @@ export interface PushedSnapshot
     Pick<Snapshot, "id" | "name" | "sandbox_id" | "sandbox_name" | "parent_id" | "labels">,
     Pick<SandboxInfo, "region" | "vcpus" | "ram_mb" | "disk_gb"> {
   created_at: string;
+  /** Orders a sandbox's snapshots of the same second. */
+  sequence: number;
   /** By the push that completed it. */
   sent_bytes: number;
   accelerator: Status["accelerator"];

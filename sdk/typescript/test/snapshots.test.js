@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { afterEach, test } from "node:test";
 
-import { CairnError } from "cairn-sdk";
+import { Cairn, CairnError } from "cairn-sdk";
 
 import { cairn, createSandbox, failure, ids, sh } from "./support/fixtures.js";
 
@@ -97,4 +97,14 @@ test("odd names are kept as given, up to the limit", async (t) => {
   }
   for (let count = ODD_NAMES.length; count < 20; count++) await sbx.snapshot();
   await assert.rejects(sbx.snapshot(), failure(409, "limit_reached"));
+});
+
+test("the bucket's snapshots of one second keep their order", async () => {
+  const snapshots = [2, 1, 3].map((sequence) => ({ created_at: "2030-01-01T00:00:00Z", sequence }));
+  const fetch = async () => Response.json({ snapshots, unreadable: [], next_cursor: null });
+  const listing = await new Cairn({ fetch }).bucket.list();
+  assert.deepEqual(
+    listing.snapshots.map(({ sequence }) => sequence),
+    [3, 2, 1],
+  );
 });

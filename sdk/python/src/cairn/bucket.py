@@ -37,7 +37,7 @@ class Bucket(Remote[M]):
             if not (cursor := page["next_cursor"]):
                 break
         # Pages follow the order of ids.
-        snapshots.sort(key=lambda snapshot: snapshot.created_at, reverse=True)
+        snapshots.sort(key=lambda snapshot: (snapshot.created_at, snapshot.sequence), reverse=True)
         return BucketListing(snapshots=snapshots, unreadable=unreadable)
 
     @operation

@@ -113,6 +113,7 @@ class PushedSnapshot:
     sandbox_name: str
     parent_id: str | None
     created_at: str
+    sequence: int
     labels: Mapping[str, str] = field(hash=False)
     region: str
     sent_bytes: int
