@@ -58,6 +58,7 @@ executable(
   'websocket.c',
   '../daemon/archive/manifest.c',
   '../daemon/config.c',
+  '../daemon/helpers/ram/crew.c',
   '../daemon/helpers/ram/tracker.c',
   '../daemon/net/allowed.c',
   '../daemon/util/environment.c',

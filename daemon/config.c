@@ -24,6 +24,7 @@ static Config config = {
     .memory_headroom_mb = 64,
     .memory_reserve_mb = 512,
     .disk_reserve_mb = 256,
+    .write_ahead_mb = 2048,
 };
 
 /* Text is taken as FILENAME, which keeps its bytes whatever the locale. */
@@ -74,6 +75,7 @@ static const GOptionEntry options[] = {
     NUMBER("memory-headroom-mb", &config.memory_headroom_mb, "Room to grow for each sandbox"),
     NUMBER("memory-reserve-mb", &config.memory_reserve_mb, "Memory to leave available on the host"),
     NUMBER("disk-reserve-mb", &config.disk_reserve_mb, "Space to leave free on the state's disk"),
+    NUMBER("write-ahead-mb", &config.write_ahead_mb, "Changes to store while a guest is idle"),
     NUMBER("rate-limit", &config.rate_limit, "Calls a second for each workspace; 0 for any"),
     NUMBER("audit-log-limit", &config.audit_log_limit, "Audit entries to keep for each workspace"),
     NUMBER("scrub-interval-s", &config.scrub_interval_s, "Check the store this often; 0 for never"),

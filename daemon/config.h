@@ -42,6 +42,7 @@ typedef struct {
     int memory_headroom_mb;
     int memory_reserve_mb;
     int disk_reserve_mb;
+    int write_ahead_mb;
 
     gboolean audit;
     char *fault_file;

@@ -47,6 +47,16 @@ static void set_frozen(bool frozen)
     agent.frozen = frozen;
 }
 
+/* Gives whether anything went out. */
+static bool write_port(void)
+{
+    size_t before = agent.output.size;
+    for (ssize_t size; agent.output.size && (size = write(agent.port, buffer_data(&agent.output),
+                                                          agent.output.size)) > 0;)
+        buffer_consume(&agent.output, (size_t)size);
+    return agent.output.size < before;
+}
+
 static void start_conversation(const SyncMessage *sync)
 {
     if (sync->inspects) {
@@ -61,6 +71,7 @@ static void start_conversation(const SyncMessage *sync)
     agent.ready.has_resume_hooks = program_has_resume_hooks();
     buffer_consume(&agent.output, agent.output.size);
     frame_append(&agent.output, FRAME_READY, 0, &agent.ready, sizeof agent.ready);
+    write_port();
     set_frozen(false);
 }
 
@@ -95,16 +106,6 @@ static void read_port(void)
         for (Frame frame; frame_take(&agent.input, &frame);)
             receive(&frame);
     }
-}
-
-/* Gives whether anything went out. */
-static bool write_port(void)
-{
-    size_t before = agent.output.size;
-    for (ssize_t size; agent.output.size && (size = write(agent.port, buffer_data(&agent.output),
-                                                          agent.output.size)) > 0;)
-        buffer_consume(&agent.output, (size_t)size);
-    return agent.output.size < before;
 }
 
 static void take_signals(void)

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import shutil
+import subprocess
 
 import pytest
 from harness import Daemon
@@ -56,3 +57,17 @@ def api(daemon):
 @pytest.fixture
 def box(api):
     return api.create()
+
+
+@pytest.fixture
+def cramped(booted_state, tmp_path):
+    """A daemon whose state is on a small filesystem, which `leave_free` fills."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can mount a filesystem")
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=768M", "cairn-test", tmp_path], check=True)
+    try:
+        subprocess.run(["cp", "--archive", "--sparse=always", booted_state, tmp_path], check=True)
+        with Daemon(tmp_path / booted_state.name, disk_reserve_mb=8) as daemon:
+            yield daemon
+    finally:
+        subprocess.run(["umount", "--lazy", tmp_path], check=True)

@@ -4,6 +4,9 @@
 /* Of one core. An idle guest's timers take less, and any build takes more. */
 #define BUSY_PERCENT 5
 
+/* In less processor time than this, a guest changes too little to matter. */
+#define SOME_WORK (5 * G_TIME_SPAN_MILLISECOND)
+
 Routine routine_new(void)
 {
     gint64 now = g_get_monotonic_time();
@@ -53,4 +56,19 @@ bool routine_is_idle(Routine *routine, const Vm *vm)
     routine->sampled_at = now;
     routine->cpu_time = cpu_time;
     return routine_has_been_idle(routine);
+}
+
+bool routine_is_in_lull(Routine *routine, const Vm *vm)
+{
+    gint64 now = g_get_monotonic_time();
+    GTimeSpan cpu_time = vm_cpu_time(vm);
+    bool rests = (cpu_time - routine->cpu_time_at_glance) * 100 <=
+                 (now - routine->glanced_at) * BUSY_PERCENT;
+    routine->glanced_at = now;
+    routine->cpu_time_at_glance = cpu_time;
+
+    if (!rests || cpu_time - routine->cpu_time_at_lull < SOME_WORK || vm_is_writing_ahead(vm))
+        return false;
+    routine->cpu_time_at_lull = cpu_time;
+    return true;
 }

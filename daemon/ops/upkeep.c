@@ -1,5 +1,6 @@
 /* Work that no call asks for. Each duty has a thread, so that a slow one holds up no other. */
 #include "daemon/ops/internal.h"
+#include "daemon/util/fault.h"
 #include "db/roots.h"
 
 #define SECONDS(count) ((count)*G_TIME_SPAN_SECOND)
@@ -11,6 +12,7 @@ static GArray *list_roots(void *db, GError **error)
 
 static bool collect(Service *service, GError **error)
 {
+    fault_count_apart("collect");
     bool collected = !store_has_garbage(service->store) ||
                      store_collect(service->store, list_roots, service->db, error);
     if (!collected)

@@ -124,19 +124,33 @@ static bool mend_network(Lease *lease, GError **error)
     return !vm_network_is_stale(lease_vm(lease)) || vm_connect_network(lease_vm(lease), error);
 }
 
+/* One that has never had a snapshot, like most forks, probably never will. */
+static bool write_ahead(Lease *lease, GError **error)
+{
+    Vm *vm = lease_vm(lease);
+    return (!lease->sandbox->head_snapshot_id && !vm_draft_is_in_the_way(vm)) ||
+           vm_write_ahead(vm, error);
+}
+
 static Errand choose_errand(Service *service, Seat *seat)
 {
     if (seat->unsettled || (seat->vm && vm_cause_of_death(seat->vm)))
         return only_settle;
     if (!seat->vm)
         return NULL;
+    if (vm_draft_is_in_the_way(seat->vm))
+        return write_ahead;
     if (vm_may_be_stalled(seat->vm))
         return store_check_room(service->store, 0, NULL) ? retry_disk : NULL;
     if (routine_is_idle(&seat->routine, seat->vm))
         return stop_if_still_idle;
     if (routine_snapshot_is_due(&seat->routine))
         return snapshot_on_schedule;
-    return vm_network_is_stale(seat->vm) ? mend_network : NULL;
+    if (vm_network_is_stale(seat->vm))
+        return mend_network;
+    return service->config->write_ahead_mb && routine_is_in_lull(&seat->routine, seat->vm)
+               ? write_ahead
+               : NULL;
 }
 
 bool watch_vms(Service *service, GError **error)

@@ -79,7 +79,12 @@ PageRef pack_writer_add(PackWriter *writer, const void *page, Checksum checksum,
     return page_ref(writer->id, writer->checksums->len - 1);
 }
 
-bool pack_writer_seal(PackWriter *writer, GError **error)
+bool pack_writer_sync(PackWriter *writer, GError **error)
+{
+    return appender_drain(writer->appender, error) && file_sync(writer->fd, "a new pack", error);
+}
+
+static bool add_trailer(PackWriter *writer, GError **error)
 {
     uint64_t slots = writer->checksums->len;
     uint64_t pages = pack_trailer_pages(slots);
@@ -92,5 +97,13 @@ bool pack_writer_seal(PackWriter *writer, GError **error)
     for (uint64_t i = 0; i < pages; i++)
         if (!appender_add(writer->appender, trailer + i * PAGE_BYTES, error))
             return false;
-    return appender_drain(writer->appender, error) && file_sync(writer->fd, "a new pack", error);
+    g_array_set_size(writer->checksums, (guint)slots);
+    return true;
+}
+
+bool pack_writer_seal(PackWriter *writer, GError **error)
+{
+    writer->sealed =
+        writer->sealed || (add_trailer(writer, error) && pack_writer_sync(writer, error));
+    return writer->sealed;
 }

@@ -11,6 +11,7 @@ typedef struct {
     int fd;
     Appender *appender;
     GArray *checksums;
+    bool sealed;
 } PackWriter;
 
 PackWriter *pack_writer_new(Store *store, GError **error);
@@ -26,5 +27,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PackWriter, pack_writer_free)
 /* Gives 0 on failure. */
 PageRef pack_writer_add(PackWriter *writer, const void *page, Checksum checksum, GError **error);
 
-/* On success the file's contents survive power loss and never change again. */
+/* Makes the pages so far durable, so that sealing takes less time. */
+bool pack_writer_sync(PackWriter *writer, GError **error);
+
+/* On success the file's contents survive power loss and never change again. It may be repeated. */
 G_GNUC_WARN_UNUSED_RESULT bool pack_writer_seal(PackWriter *writer, GError **error);

@@ -1,7 +1,6 @@
 #include "daemon/store/writer.h"
 
 #include "daemon/store/layer.h"
-#include "daemon/store/map.h"
 #include "daemon/store/pack_writer.h"
 #include "daemon/util/fault.h"
 #include "daemon/util/files.h"
@@ -24,7 +23,9 @@ struct CheckpointWriter {
     Checkpoint *base;
     Manifest manifest;
     Map *maps[PART_COUNT];
-    GPtrArray *packs; /* of PackWriter: the one that takes new pages, then adopted layers */
+    GPtrArray *packs;  /* of PackWriter: the one that takes new pages, then adopted layers */
+    guint named_packs; /* those whose directory entries are durable */
+    gint cancelled;
 
     /* Pages come in order, so their old checksums mostly lie side by side. */
     PageRef window_start;
@@ -63,6 +64,16 @@ void writer_free(CheckpointWriter *writer)
         map_free(writer->maps[part]);
     g_clear_pointer(&writer->base, checkpoint_release);
     g_free(writer);
+}
+
+void writer_cancel(CheckpointWriter *writer)
+{
+    g_atomic_int_set(&writer->cancelled, true);
+}
+
+Map *writer_map(CheckpointWriter *writer, Part part)
+{
+    return writer->maps[part];
 }
 
 void writer_set_size(CheckpointWriter *writer, Part part, uint64_t bytes)
@@ -108,6 +119,9 @@ static const Checksum *checksum_at(CheckpointWriter *writer, PageRef ref, GError
 static bool put_page(CheckpointWriter *writer, Map *map, uint64_t page, const void *data,
                      PageRef adopted, GError **error)
 {
+    if (g_atomic_int_get(&writer->cancelled))
+        return fail(error, ERROR_INTERNAL, "the checkpoint is no longer wanted");
+
     Extent extent = { .page = page, .count = 1 };
     if (page_is_zero(data))
         return map_set(map, &extent, error);
@@ -337,6 +351,22 @@ static uint64_t count_added_bytes(CheckpointWriter *writer)
     return pages * PAGE_BYTES;
 }
 
+static bool seal_adopted_and_name_all(CheckpointWriter *writer, GError **error)
+{
+    for (guint i = 1; i < writer->packs->len; i++)
+        if (!pack_writer_seal(writer->packs->pdata[i], error))
+            return false;
+
+    bool all_named = writer->named_packs == writer->packs->len;
+    writer->named_packs = writer->packs->len;
+    return all_named || directory_sync(writer->store->packs_directory, error);
+}
+
+bool writer_sync(CheckpointWriter *writer, GError **error)
+{
+    return seal_adopted_and_name_all(writer, error) && pack_writer_sync(main_pack(writer), error);
+}
+
 Checkpoint *writer_finish(CheckpointWriter *writer, const char *machine, uint64_t *added,
                           GError **error)
 {
@@ -352,10 +382,7 @@ Checkpoint *writer_finish(CheckpointWriter *writer, const char *machine, uint64_
     if (added)
         *added = count_added_bytes(writer);
 
-    for (guint i = writer->packs->len; i-- > 0;)
-        if (!pack_writer_seal(writer->packs->pdata[i], error))
-            return NULL;
-    if (!directory_sync(writer->store->packs_directory, error) ||
+    if (!pack_writer_seal(main_pack(writer), error) || !seal_adopted_and_name_all(writer, error) ||
         !fault_point("checkpoint.durable", error))
         return NULL;
 

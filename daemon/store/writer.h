@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/store/checkpoint.h"
+#include "daemon/store/map.h"
 
 typedef struct CheckpointWriter CheckpointWriter;
 
@@ -10,6 +11,12 @@ typedef struct CheckpointWriter CheckpointWriter;
 CheckpointWriter *writer_new(Store *store, Checkpoint *base, GError **error);
 void writer_free(CheckpointWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CheckpointWriter, writer_free)
+
+/* Any thread may call this. Putting pages or layers then fails, also in the middle. */
+void writer_cancel(CheckpointWriter *writer);
+
+/* For lookups in what has been put so far. */
+Map *writer_map(CheckpointWriter *writer, Part part);
 
 void writer_set_size(CheckpointWriter *writer, Part part, uint64_t bytes);
 void writer_empty_part(CheckpointWriter *writer, Part part);
@@ -28,6 +35,9 @@ bool writer_put_bytes(CheckpointWriter *writer, Part part, GBytes *bytes, GError
  * which it must only be unlinked. */
 bool writer_put_layer(CheckpointWriter *writer, const char *pages_path, const char *log_path,
                       GError **error);
+
+/* Does now the syncs that writer_finish would need for all that has been put. */
+bool writer_sync(CheckpointWriter *writer, GError **error);
 
 /* On success the checkpoint survives power loss. `added`, if given, is the space that it takes
  * beyond its base. */

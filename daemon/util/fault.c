@@ -5,10 +5,16 @@
 #include <unistd.h>
 
 static const char *fault_file;
+static _Thread_local const char *own_work;
 
 void fault_watch(const char *path)
 {
     fault_file = path;
+}
+
+void fault_count_apart(const char *work)
+{
+    own_work = work;
 }
 
 bool fault_point(const char *name, GError **error)
@@ -25,7 +31,8 @@ bool fault_point(const char *name, GError **error)
     char *action;
     guint64 count = g_ascii_strtoull(order, &action, 10);
     g_strstrip(action);
-    if (g_str_has_prefix(name, "collect.") != g_str_has_suffix(action, " collect"))
+    const char *space = strchr(action, ' ');
+    if (g_strcmp0(own_work, space ? space + 1 : NULL) != 0)
         return true;
     if (count > 1) {
         g_autofree char *next = g_strdup_printf("%" G_GUINT64_FORMAT " %s", count - 1, action);

@@ -4,12 +4,15 @@
  * counts it down; the one that reaches zero removes the file and acts. A test raises COUNT until
  * an operation ends with the file still there.
  *
- * Collection runs at times of its own, so its points count apart: only if " collect" follows. */
+ * Some work runs at times of its own. Its points count apart: only if its name follows ACTION. */
 #pragma once
 
 #include "daemon/util/error.h"
 
 /* Before any thread starts. Without it, fault points do nothing. */
 void fault_watch(const char *path);
+
+/* Names such work, for the rest of the calling thread. */
+void fault_count_apart(const char *work);
 
 bool fault_point(const char *name, GError **error);

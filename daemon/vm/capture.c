@@ -2,112 +2,87 @@
  *
  * Changed pages are stored while the guest runs. The pause takes only the device state and the
  * pages written since, and holds them in memory; checksums, writes and syncs come after it. */
-#include "daemon/helpers/ram/protocol.h"
 #include "daemon/util/bitmap.h"
 #include "daemon/util/fault.h"
 #include "daemon/util/io.h"
-#include "daemon/vm/internal.h"
-
-#define PAGES_IN(bytes) ((bytes) / PAGE_BYTES)
-
-/* So few pages are quicker taken in the pause than twice. */
-#define FEW_PAGES PAGES_IN(1 * MIB)
+#include "daemon/vm/draft.h"
 
 /* A pass over this many takes long enough for the guest to write much again. */
-#define MANY_PAGES PAGES_IN(32 * MIB)
+#define MANY_PAGES (32 * MIB / PAGE_BYTES)
 #define MAX_PASSES 5
 
-#define MAX_HELD_PAGES PAGES_IN(32 * MIB)
+#define MAX_HELD_PAGES (32 * MIB / PAGE_BYTES)
 #define MAX_SETTLING_TRIES 20
 
 typedef struct {
     Vm *vm;
     CaptureMode mode;
-    CheckpointWriter *writer;
-    NewLayer *layer;
-    uint64_t *pending; /* pages that the writer lacks */
-    GByteArray *held;  /* their contents, once taken in the pause */
+    Draft *draft;
+    GByteArray *held; /* the draft's pending pages, once taken in the pause */
     GBytes *devices;
     GArray *digests;
     bool responsive;
+    bool base_is_sound; /* so that the guest may run on its packs */
 } Capture;
 
 static void capture_clear(Capture *capture)
 {
-    g_clear_pointer(&capture->writer, writer_free);
-    g_clear_pointer(&capture->layer, layer_close);
-    g_clear_pointer(&capture->pending, g_free);
+    g_clear_pointer(&capture->draft, draft_free);
     g_clear_pointer(&capture->held, g_byte_array_unref);
     g_clear_pointer(&capture->devices, g_bytes_unref);
     g_clear_pointer(&capture->digests, g_array_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Capture, capture_clear)
 
-static uint64_t count_pending(const Capture *capture)
-{
-    return bitmap_count(capture->pending, ram_pages(capture->vm));
-}
-
-static bool store_pages(void *writer, uint64_t page, uint64_t count, const void *pages,
-                        GError **error)
-{
-    return writer_put_pages(writer, PART_RAM, page, count, pages, error);
-}
-
-static bool store_pending(Capture *capture, GError **error)
-{
-    if (!ram_read(capture->vm, capture->pending, store_pages, capture->writer, error))
-        return false;
-    bitmap_fill(capture->pending, 0, ram_pages(capture->vm), false);
-    return true;
-}
-
-static bool store_ahead(Capture *capture, GError **error)
+/* The pause reads every candidate anyway, so a pass before it pays only if much must be written. */
+static bool catch_up_inexactly(Capture *capture, GError **error)
 {
     Vm *vm = capture->vm;
-    RamState state;
-    if (!ram_get_state(vm, &state, error))
-        return false;
-    capture->pending = ram_bitmap_new(vm, !state.on_base);
-    if (!ram_scan(vm, RAM_SCAN_SINCE_BASE, capture->pending, error))
-        return false;
+    uint64_t count = draft_count_pending(capture->draft);
+    bool much_is_new = count > vm->old_candidates + MANY_PAGES;
+    vm->old_candidates = count;
+    capture->base_is_sound =
+        count > MAX_HELD_PAGES && capture->draft->ram.on_base && checkpoint_verify(vm->base, NULL);
+    return !much_is_new || draft_store_pages(capture->draft, count, error);
+}
 
+static bool catch_up(Capture *capture, GError **error)
+{
+    Draft *draft = capture->draft;
     /* A guest that is being stopped gains nothing by running, and may be eating memory. */
-    if (capture->mode == CAPTURE_AND_STAY_PAUSED)
+    if (capture->mode == CAPTURE_AND_STAY_PAUSED || !draft_may_lack_many_pages(draft))
         return true;
+    if (!draft_scan(draft, error))
+        return false;
+    if (!draft->ram.exact)
+        return catch_up_inexactly(capture, error);
 
-    /* Without exact tracking the pause reads every candidate anyway, so a pass ahead of it pays
-     * only when there is much to write. */
-    uint64_t count = count_pending(capture);
-    if (!state.exact) {
-        bool much_is_new = count > vm->old_candidates + MANY_PAGES;
-        vm->old_candidates = count;
-        return !much_is_new || store_pending(capture, error);
-    }
-
+    uint64_t count = draft_count_pending(draft);
     for (int pass = 0; pass < MAX_PASSES && count > FEW_PAGES; pass++) {
-        if (!store_pending(capture, error))
+        if (!draft_store_pages(draft, count, error))
             return false;
-        if (count < MANY_PAGES)
+        if (count < MANY_PAGES && !draft_may_lack_many_pages(draft))
             break;
-        if (!ram_scan(vm, RAM_SCAN_SINCE_SCAN, capture->pending, error))
+        if (!draft_scan(draft, error))
             return false;
         uint64_t before = count;
-        count = count_pending(capture);
+        count = draft_count_pending(draft);
         if (count > before * 3 / 4)
             break; /* the guest writes as fast as we read */
     }
     return true;
 }
 
-static bool work_ahead(Capture *capture, GError **error)
+static bool prepare(Capture *capture, GError **error)
 {
     Vm *vm = capture->vm;
-    capture->writer = writer_new(vm->hypervisor->store, vm->base, error);
-    if (!capture->writer || !(capture->layer = layer_create(vm, error)) ||
-        !disk_begin_flush(vm, error))
+    capture->draft = ahead_take(vm);
+    /* A hung QEMU is noticed much sooner by its helper than by libvirt. */
+    bool has_draft = capture->draft ? ram_get_state(vm, &capture->draft->ram, error)
+                                    : (capture->draft = draft_new(vm, error)) != NULL;
+    if (!has_draft || !disk_begin_flush(vm, error))
         return false;
-    bool stored = store_ahead(capture, error);
+    bool stored = catch_up(capture, error);
     return disk_end_flush(vm, stored ? error : NULL) && stored &&
            fault_point("capture.ahead", error);
 }
@@ -118,18 +93,28 @@ static bool hold_pages(void *held, uint64_t page, uint64_t count, const void *pa
     return true;
 }
 
-static bool take_ram(Capture *capture, GError **error)
+static bool store_in_pause(Capture *capture, GError **error)
 {
     Vm *vm = capture->vm;
-    if (!ram_scan(vm, RAM_SCAN_SINCE_SCAN, capture->pending, error))
+    Draft *draft = capture->draft;
+    g_autofree uint64_t *candidates = g_memdup2(draft->pending, bitmap_bytes(ram_pages(vm)));
+    return draft_store_pages(draft, UINT64_MAX, error) &&
+           (!capture->base_is_sound || !capture->responsive ||
+            ram_give_back(vm, candidates, writer_map(draft->writer, PART_RAM), error));
+}
+
+static bool take_ram(Capture *capture, GError **error)
+{
+    Draft *draft = capture->draft;
+    if (!draft_scan(draft, error))
         return false;
 
     g_clear_pointer(&capture->held, g_byte_array_unref);
-    uint64_t count = count_pending(capture);
+    uint64_t count = draft_count_pending(draft);
     if (count > MAX_HELD_PAGES)
-        return store_pending(capture, error);
+        return store_in_pause(capture, error);
     capture->held = g_byte_array_sized_new((guint)(count * PAGE_BYTES));
-    return ram_read(vm, capture->pending, hold_pages, capture->held, error);
+    return ram_read(capture->vm, draft->pending, hold_pages, capture->held, error);
 }
 
 /* QEMU goes on moving the channel's bytes in and out of a paused guest's RAM. An agent that
@@ -162,7 +147,7 @@ static bool take_instant(Capture *capture, GError **error)
     Vm *vm = capture->vm;
     capture->responsive = channel_freeze(vm->channel);
     return domain_pause(vm->domain, error) && fault_point("capture.paused", error) &&
-           take_state(capture, error) && layer_begin(vm, capture->layer, error) &&
+           take_state(capture, error) && draft_seal_layer(capture->draft, error) &&
            fault_point("capture.sealed", error);
 }
 
@@ -176,18 +161,19 @@ bool vm_go_on(Vm *vm, GError **error)
 static Checkpoint *finish(Capture *capture, uint64_t *added, GError **error)
 {
     Vm *vm = capture->vm;
+    Draft *draft = capture->draft;
     const guint8 *held = capture->held ? capture->held->data : NULL;
-    FOR_EACH_RUN (first, end, capture->pending, ram_pages(vm), true) {
-        if (!store_pages(capture->writer, first, end - first, held, error))
+    FOR_EACH_RUN (first, end, draft->pending, ram_pages(vm), true) {
+        if (!writer_put_pages(draft->writer, PART_RAM, first, end - first, held, error))
             return NULL;
         held += (end - first) * PAGE_BYTES;
     }
-    if (!writer_put_bytes(capture->writer, PART_DEVICES, capture->devices, error) ||
-        !layers_apply(vm->hypervisor, &vm->record, vm->next_layer - 1, capture->writer, error))
+    if (!writer_put_bytes(draft->writer, PART_DEVICES, capture->devices, error) ||
+        !draft_store_layers(draft, error))
         return NULL;
 
     g_autofree char *description = machine_describe(&vm->machine, capture->responsive);
-    g_autoptr(Checkpoint) checkpoint = writer_finish(capture->writer, description, added, error);
+    g_autoptr(Checkpoint) checkpoint = writer_finish(draft->writer, description, added, error);
     if (!checkpoint || (capture->digests && !audit_compare(capture->digests, checkpoint, error)))
         return NULL;
     return g_steal_pointer(&checkpoint);
@@ -196,7 +182,7 @@ static Checkpoint *finish(Capture *capture, uint64_t *added, GError **error)
 Checkpoint *vm_capture(Vm *vm, CaptureMode mode, CaptureCost *cost, GError **error)
 {
     g_auto(Capture) capture = { .vm = vm, .mode = mode };
-    if (!work_ahead(&capture, error))
+    if (!prepare(&capture, error))
         return NULL;
 
     gint64 start = g_get_monotonic_time();

@@ -53,10 +53,17 @@ bool disk_connect(Vm *vm, int wait_ms, GError **error)
 }
 
 /* A plugin of version 1, which has outlived an upgrade, writes until the disk is full. */
-static bool set_reserve(Vm *vm, GError **error)
+static bool set_reserve(Vm *vm, bool is_prompt, GError **error)
 {
-    Call call = { DISK_SET_RESERVE, vm->hypervisor->config->disk_reserve_mb * MIB };
-    return vm->disk->helper_version < 2 || link_call(vm->disk, &call, NULL, 0, error);
+    Call call = { DISK_SET_RESERVE, vm->hypervisor->config->disk_reserve_mb * MIB,
+                  .is_prompt = is_prompt };
+    return vm->disk->helper_version == 1 || link_call(vm->disk, &call, NULL, 0, error);
+}
+
+/* Of all calls, this one waits for no sync. */
+bool disk_ping(Vm *vm, GError **error)
+{
+    return set_reserve(vm, true, error);
 }
 
 bool disk_rebase(Vm *vm, const Checkpoint *base, uint64_t first_layer, GError **error)
@@ -78,7 +85,7 @@ bool disk_rebase(Vm *vm, const Checkpoint *base, uint64_t first_layer, GError **
     bool done = opened == manifest->n_disk_packs && link_call(vm->disk, &call, NULL, 0, error);
     while (opened)
         close(fds[--opened]);
-    return done && set_reserve(vm, error);
+    return done && set_reserve(vm, false, error);
 }
 
 bool disk_begin_flush(Vm *vm, GError **error)

@@ -6,6 +6,8 @@
 #include "daemon/vm/link.h"
 #include "daemon/vm/vm.h"
 
+typedef struct Draft Draft;
+
 struct Vm {
     Hypervisor *hypervisor;
     Machine machine;
@@ -25,9 +27,23 @@ struct Vm {
     uint64_t old_candidates; /* pages that inexact tracking listed at the last capture */
     bool loaded_before;      /* QEMU still lists the job of the last load */
 
+    uint64_t faults_at_scan; /* see ram_may_have_changed */
+    uint64_t faults_at_base;
+
+    /* While its thread exists, that alone uses the draft, the links and the layers. */
+    struct {
+        Draft *draft;
+        GThread *thread;
+        gint busy;
+        uint64_t spent;
+    } ahead;
+
     bool networked;
     _Atomic uint64_t resolvers_stamp; /* of what the guest was last told */
 };
+
+/* Notices a hung process in seconds, where a command to it would wait for minutes. */
+bool vm_ping(Vm *vm, GError **error);
 
 /* ram.c: the host side of the RAM helper. Bitmaps have a bit for each page. */
 
@@ -40,10 +56,12 @@ typedef struct {
 uint64_t ram_pages(const Vm *vm);
 uint64_t *ram_bitmap_new(const Vm *vm, bool value);
 bool ram_connect(Vm *vm, GError **error);
+bool ram_ping(Vm *vm, GError **error);
 bool ram_get_state(Vm *vm, RamState *state, GError **error);
 
-/* Notices a hung QEMU in seconds, where a command to it would wait for minutes. */
-bool ram_ping(Vm *vm, GError **error);
+/* Whether more than `pages` may have been written since QEMU had taken that many page faults. With
+ * exact tracking, the first write to a page after a scan is one. */
+bool ram_may_have_changed(const Vm *vm, uint64_t faults, uint64_t pages);
 
 /* Adds to `bitmap`. `kind` is a RamScan. */
 bool ram_scan(Vm *vm, int kind, uint64_t *bitmap, GError **error);
@@ -57,6 +75,18 @@ bool ram_set_base(Vm *vm, const Checkpoint *base, GError **error);
 /* place.c */
 
 bool ram_place(Vm *vm, const Checkpoint *target, GError **error);
+
+/* Maps from the base's packs those `candidates` that `captured`, the map of the paused VM's RAM,
+ * has where the base has them. Inexact tracking then no longer lists them. */
+bool ram_give_back(Vm *vm, const uint64_t *candidates, Map *captured, GError **error);
+
+/* ahead.c: one of these comes before any other use of the links and the layers. */
+
+/* Waits for the round under way. Gives the draft, if there is one. */
+Draft *ahead_take(Vm *vm);
+
+/* Drops the draft. Fails if a round does not end within seconds. */
+bool ahead_cancel(Vm *vm, GError **error);
 
 /* audit.c */
 
@@ -79,6 +109,7 @@ void nic_unplug(const Vm *vm);
 
 bool disk_start(Vm *vm, GError **error);
 bool disk_connect(Vm *vm, int wait_ms, GError **error);
+bool disk_ping(Vm *vm, GError **error);
 bool disk_rebase(Vm *vm, const Checkpoint *base, uint64_t first_layer, GError **error);
 
 /* The plugin flushes while the caller does other work. */

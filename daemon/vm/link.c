@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 
 #define DEATH_WAIT_MS 30000
+#define PROMPT_REPLY_MS 5000
 
 /* Each byte earns the helper this much time, so it cannot trickle a reply out for ever. */
 #define MICROSECONDS_PER_BYTE 1
@@ -121,11 +122,11 @@ bool link_read(Link *link, void *data, size_t size, GError **error)
     return true;
 }
 
-bool link_replies_within(Link *link, int milliseconds, GError **error)
+static bool replies_promptly(Link *link, GError **error)
 {
     struct pollfd reply = { .fd = link->socket, .events = POLLIN };
     errno = EAGAIN;
-    return poll(&reply, 1, milliseconds) > 0 || fail_link(link, error);
+    return poll(&reply, 1, PROMPT_REPLY_MS) > 0 || fail_link(link, error);
 }
 
 bool link_await(Link *link, GError **error)
@@ -146,6 +147,6 @@ bool link_await(Link *link, GError **error)
 
 bool link_call(Link *link, const Call *call, void *reply, size_t size, GError **error)
 {
-    return link_send(link, call, error) && link_await(link, error) &&
-           link_read(link, reply, size, error);
+    return link_send(link, call, error) && (!call->is_prompt || replies_promptly(link, error)) &&
+           link_await(link, error) && link_read(link, reply, size, error);
 }

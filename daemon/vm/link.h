@@ -34,6 +34,7 @@ typedef struct {
     size_t size;
     const int *fds;
     size_t n_fds;
+    bool is_prompt; /* a working helper takes no time over it, so link_call waits only seconds */
 } Call;
 
 bool link_call(Link *link, const Call *call, void *reply, size_t size, GError **error);
@@ -43,6 +44,3 @@ bool link_send(Link *link, const Call *call, GError **error);
 bool link_await(Link *link, GError **error);
 bool link_read(Link *link, void *data, size_t size, GError **error);
 void link_abandon(Link *link);
-
-/* Before link_await, for a call that takes a working helper no time. */
-bool link_replies_within(Link *link, int milliseconds, GError **error);

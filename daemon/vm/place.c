@@ -13,10 +13,15 @@
 #include "daemon/util/io.h"
 #include "daemon/vm/internal.h"
 
+#include <signal.h>
+
 #define MAX_MAPPINGS 16384
 
 /* Pages that the guest wrote are in memory already, so copying over a few beats mapping them. */
 #define MIN_REMAPPED_PAGES 32
+
+/* Mapping a run takes as long as one capture needs to read this many pages. */
+#define MIN_GIVEN_BACK_PAGES 8
 
 static bool list_extents(const Vm *vm, const Checkpoint *target, const uint64_t *wanted,
                          bool with_zeros, GArray *extents, GError **error)
@@ -108,4 +113,49 @@ bool ram_place(Vm *vm, const Checkpoint *target, GError **error)
                 ? place_differences(vm, target, MAX_MAPPINGS - state.mappings, error)
                 : place_everything(vm, target, error)) &&
            fault_point("rewind.placed", error) && ram_set_base(vm, target, error);
+}
+
+static bool list_unchanged(const GArray *based, Map *captured, GArray *unchanged, GError **error)
+{
+    for (guint i = 0; i < based->len; i++) {
+        const Extent *old = &g_array_index(based, Extent, i);
+        Extent now;
+        for (uint64_t done = 0; done < old->count; done += now.count) {
+            if (!map_find(captured, old->page + done, old->count - done, &now, error))
+                return false;
+            if (now.ref == (old->ref ? old->ref + done : 0))
+                g_array_append_val(unchanged, now);
+        }
+    }
+    return true;
+}
+
+bool ram_give_back(Vm *vm, const uint64_t *candidates, Map *captured, GError **error)
+{
+    RamState state;
+    g_autoptr(GArray) based = g_array_new(FALSE, FALSE, sizeof(Extent));
+    g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(Extent));
+    if (!ram_get_state(vm, &state, error) ||
+        !list_extents(vm, vm->base, candidates, true, based, error) ||
+        !list_unchanged(based, captured, runs, error))
+        return false;
+
+    /* Half of what is left, so that a long run still finds room next time. */
+    uint64_t budget = (MAX_MAPPINGS / 2 - MIN(state.mappings, MAX_MAPPINGS / 2)) / 2;
+    uint64_t threshold = choose_threshold(runs, MIN_GIVEN_BACK_PAGES, budget);
+    for (guint i = runs->len; i-- > 0;) {
+        uint64_t count = g_array_index(runs, Extent, i).count;
+        if (count < threshold)
+            g_array_remove_index_fast(runs, i);
+        else
+            vm->old_candidates -= MIN(count, vm->old_candidates);
+    }
+    if (!runs->len || (place_extents(vm, runs, threshold, error) &&
+                       fault_point("capture.mapped", error) && ram_set_base(vm, vm->base, error)))
+        return true;
+
+    /* RAM holds what it held. But a helper that is still at work would map over new writes. */
+    if (!ram_ping(vm, NULL))
+        link_signal(vm->ram, SIGKILL);
+    return false;
 }

@@ -4,8 +4,11 @@
 #include "daemon/vm/internal.h"
 
 #define TIMEOUT_S 30
-#define PING_TIMEOUT_MS 5000
 #define BATCH_PAGES 32
+
+/* Fields of /proc/PID/stat, counted from the program's name. */
+#define STAT_MINOR_FAULTS 8
+#define STAT_MAJOR_FAULTS 10
 
 uint64_t ram_pages(const Vm *vm)
 {
@@ -38,13 +41,30 @@ bool ram_get_state(Vm *vm, RamState *state, GError **error)
 
 bool ram_ping(Vm *vm, GError **error)
 {
-    return link_send(vm->ram, &(Call){ .operation = RAM_STATUS }, error) &&
-           link_replies_within(vm->ram, PING_TIMEOUT_MS, error) && link_await(vm->ram, error) &&
-           link_read(vm->ram, &(RamStatus){ 0 }, sizeof(RamStatus), error);
+    return link_call(vm->ram, &(Call){ .operation = RAM_STATUS, .is_prompt = true },
+                     &(RamStatus){ 0 }, sizeof(RamStatus), error);
+}
+
+static uint64_t count_faults(const Vm *vm)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/stat", vm->ram->pid);
+    g_autofree char *text = NULL;
+    const char *name_end = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(name_end ? name_end : "", " ", STAT_MAJOR_FAULTS + 2);
+    return g_strv_length(fields) > STAT_MAJOR_FAULTS
+               ? g_ascii_strtoull(fields[STAT_MINOR_FAULTS], NULL, 10) +
+                     g_ascii_strtoull(fields[STAT_MAJOR_FAULTS], NULL, 10)
+               : 0;
+}
+
+bool ram_may_have_changed(const Vm *vm, uint64_t faults, uint64_t pages)
+{
+    return !faults || count_faults(vm) - faults > pages;
 }
 
 bool ram_scan(Vm *vm, int kind, uint64_t *bitmap, GError **error)
 {
+    vm->faults_at_scan = count_faults(vm);
     g_autofree uint64_t *found = ram_bitmap_new(vm, false);
     if (!link_call(vm->ram, &(Call){ .operation = RAM_SCAN, .argument = kind }, found,
                    bitmap_bytes(ram_pages(vm)), error))
@@ -75,6 +95,7 @@ bool ram_read(Vm *vm, const uint64_t *bitmap, RamConsumer consume, void *context
 
 bool ram_set_base(Vm *vm, const Checkpoint *base, GError **error)
 {
+    vm->faults_at_base = vm->faults_at_scan;
     Call call = { .operation = RAM_SET_BASE, .argument = base->id };
     return link_call(vm->ram, &call, NULL, 0, error);
 }

@@ -16,9 +16,12 @@
 
 bool vm_rewind(Vm *vm, Checkpoint *target, GError **error)
 {
+    if (!ahead_cancel(vm, error))
+        return false;
+
     g_autoptr(GBytes) devices = checkpoint_read_all(target, PART_DEVICES, error);
     g_autoptr(NewLayer) layer = devices ? layer_create(vm, error) : NULL;
-    if (!layer || (vm->base && !ram_ping(vm, error)))
+    if (!layer || (vm->base && !vm_ping(vm, error)))
         return false;
 
     /* Hanging up makes QEMU drop what we sent and the guest has not read. It sees the hang-up
@@ -82,8 +85,9 @@ bool vm_run(Vm *vm, const char *sandbox_id, GError **error)
 
 bool vm_run_adopted(Vm *vm, const char *sandbox_id, GError **error)
 {
-    /* The last daemon may have died between recording a capture and telling the disk. */
-    return disk_rebase(vm, vm->base, vm->record.first_layer, error) &&
+    /* The last daemon may have died while pages were being placed, or between recording a capture
+     * and telling the disk. */
+    return ram_ping(vm, error) && disk_rebase(vm, vm->base, vm->record.first_layer, error) &&
            vm_run(vm, sandbox_id, error);
 }
 

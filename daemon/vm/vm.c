@@ -135,6 +135,9 @@ Vm *vm_adopt(Hypervisor *hypervisor, const VmRecord *record, Checkpoint *base, G
 
 void vm_kill(Vm *vm)
 {
+    /* A round of writing ahead may be waiting for either process. */
+    while (!ahead_cancel(vm, NULL))
+        vm_abort(vm);
     channel_disconnect(vm->channel, ERROR_NODE, "the sandbox's VM ended");
     channel_unref(vm->channel);
     g_clear_pointer(&vm->ram, link_kill);
@@ -185,10 +188,14 @@ bool vm_remove_orphans(Hypervisor *hypervisor, GHashTable *running, GHashTable *
     return layers_remove_orphans(hypervisor, recorded, error);
 }
 
+bool vm_ping(Vm *vm, GError **error)
+{
+    return ram_ping(vm, error) && disk_ping(vm, error);
+}
+
 bool vm_answers(Vm *vm)
 {
-    return ram_get_state(vm, &(RamState){ 0 }, NULL) && disk_begin_flush(vm, NULL) &&
-           disk_end_flush(vm, NULL);
+    return vm_ping(vm, NULL);
 }
 
 const Machine *vm_machine(const Vm *vm)

@@ -60,6 +60,10 @@ typedef enum {
 Checkpoint *vm_capture(Vm *vm, CaptureMode mode, CaptureCost *cost, GError **error);
 bool vm_go_on(Vm *vm, GError **error);
 
+/* Begins to store in the background what the guest has changed, if the budget and the disk's free
+ * space allow. Without that space, it gives up what it has stored. */
+bool vm_write_ahead(Vm *vm, GError **error);
+
 /* Sets the VM to a checkpoint of the same Machine, and leaves it paused. One that holds no RAM
  * needs a new VM, which will boot. After a failure the VM must not run. */
 bool vm_rewind(Vm *vm, Checkpoint *target, GError **error);
@@ -110,6 +114,8 @@ bool vm_may_be_stalled(const Vm *vm);
 uint64_t vm_private_bytes(const Vm *vm);
 GTimeSpan vm_cpu_time(const Vm *vm);
 bool vm_runs_commands(const Vm *vm);
+bool vm_is_writing_ahead(const Vm *vm);
+bool vm_draft_is_in_the_way(const Vm *vm); /* until the next vm_write_ahead */
 void vm_kill_if_stuck(const Vm *vm);
 void vm_abort(const Vm *vm); /* ends its processes; it must still be destroyed */
 

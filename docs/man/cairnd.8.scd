@@ -146,6 +146,12 @@ resumes them.
 	and a guest that writes to its disk is paused until there is room. The
 	default is 256.
 
+*--write-ahead-mb* _N_
+	While a sandbox that has had a snapshot is idle, its changes are stored in
+	the background, which makes the next snapshot quicker. This much may be
+	stored between two snapshots, and only while the disk has as much free beyond
+	its reserve. The default is 2048, and 0 turns it off.
+
 *--rate-limit* _N_
 	Calls a second for each workspace, or 0 for any number. The default is 5000.
 
@@ -163,8 +169,8 @@ resumes them.
 
 *--fault-file* _FILE_
 	For tests. When _FILE_ holds "_COUNT_ _ACTION_", fail or die at the _COUNT_-th fault point
-	from then. _ACTION_ is *kill*, *eio* or *enospc*. With " collect" behind it, only the
-	points of collection count.
+	from then. _ACTION_ is *kill*, *eio* or *enospc*. With " collect" or " ahead" behind
+	it, only the points of collection or of writing ahead count.
 
 *-h*, *--help*
 	List the options.

@@ -1,5 +1,7 @@
 """Puts known state into guests, reads it back, and looks for what a daemon left lying about."""
 
+import os
+
 import pytest
 from harness import ApiError, wait_for
 
@@ -85,3 +87,11 @@ def assert_store_empties(daemon, packs_at_first):
     daemon.api.delete_sandboxes()
     await_spares(daemon, daemon.settings["spares"])
     wait_for(lambda: daemon.packs() <= packs_at_first, "every new pack to be collected")
+
+
+def leave_free(daemon, mib):
+    with open(daemon.state.parent / "ballast", "ab") as ballast:
+        space = os.statvfs(daemon.state)
+        size = ballast.tell() + space.f_bavail * space.f_frsize - (mib << 20)
+        ballast.truncate(min(size, ballast.tell()))
+        os.posix_fallocate(ballast.fileno(), 0, size)

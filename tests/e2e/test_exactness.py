@@ -18,6 +18,7 @@ from e2e.machines import (
     contents,
     fill,
     in_background,
+    refusal,
 )
 from harness import ApiError, wait_for
 from soak.cycles import assert_cycles_leave_no_trace
@@ -139,6 +140,10 @@ def swap(tmp_path):
     path.unlink()
 
 
+def status_bytes(pid, field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
+
+
 def page_out(pid):
     """Has the kernel reclaim the process's writable memory, and gives the bytes now in swap."""
     handle = os.pidfd_open(pid)
@@ -147,7 +152,7 @@ def page_out(pid):
         span = (ctypes.c_uint64 * 2)(int(start, 16), int(end, 16) - int(start, 16))
         ctypes.CDLL(None).syscall(SYS_PROCESS_MADVISE, handle, span, 1, MADV_PAGEOUT, 0)
     os.close(handle)
-    return int(re.search(r"VmSwap:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
+    return status_bytes(pid, "VmSwap")
 
 
 def test_pages_that_the_host_swapped_or_reclaimed_are_saved_and_rewound(swap, daemon, box):
@@ -159,6 +164,30 @@ def test_pages_that_the_host_swapped_or_reclaimed_are_saved_and_rewound(swap, da
     change(box, 1, 32)
     wait_for(lambda: page_out(qemu) > 64 << 20, "the guest to be in swap again")
     box.restore(snapshot)
+    assert contents(box) == holds
+
+
+def test_saved_pages_are_not_read_in_every_pause(daemon, box):
+    """Inexact tracking lists every private page, so unchanged ones go back to their packs."""
+
+    def private_mib():
+        [qemu] = daemon.vm_processes("qemu-system")
+        return status_bytes(qemu, "RssAnon") >> 20
+
+    if daemon.settings["page_tracking"] != "pagemap":
+        pytest.skip("exact tracking lists no unchanged page")
+    first_holds, first = fill(box, 32), box.snapshot()
+    holds = change(box, 1)
+    before = private_mib()
+    daemon.arm_fault(4, "eio")
+    assert "capture.mapped" in refusal(box.snapshot).message
+    assert private_mib() < before - 40
+    assert contents(box) == holds
+
+    holds, second = change(box, 2), box.snapshot()
+    box.restore(first)
+    assert contents(box) == first_holds
+    box.restore(second)
     assert contents(box) == holds
 
 

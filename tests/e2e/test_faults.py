@@ -3,10 +3,8 @@
 import contextlib
 import itertools
 import json
-import os
 import shutil
 import socket
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,11 +18,15 @@ from e2e.machines import (
     change,
     contents,
     fill,
+    leave_free,
     refusal,
 )
-from harness import ApiError, Box, Daemon, wait_for
+from harness import ApiError, Box, wait_for
 
 ACTIONS = ["eio", "enospc", "kill"]
+
+# Writing ahead would move an operation's steps about. It has a sweep of its own.
+SWEPT = {"snapshot_limit": 100, "write_ahead_mb": 0}
 
 
 class Sweep:
@@ -159,7 +161,7 @@ class Sweep:
 
 @pytest.mark.parametrize("operation", ["snapshot", "restore", "stop", "start", "fork"])
 def test_a_fault_at_any_step_loses_and_leaks_nothing(start_daemon, operation):
-    daemon = start_daemon(snapshot_limit=100)
+    daemon = start_daemon(**SWEPT)
     packs = daemon.packs()
     sweep = Sweep(daemon)
     for action in ACTIONS:
@@ -169,7 +171,7 @@ def test_a_fault_at_any_step_loses_and_leaks_nothing(start_daemon, operation):
 
 
 def test_a_fault_at_any_step_of_deleting_or_collecting_loses_and_leaks_nothing(start_daemon):
-    daemon = start_daemon(snapshot_limit=100)
+    daemon = start_daemon(**SWEPT)
     packs = daemon.packs()
     sweep = Sweep(daemon)
     for action in ACTIONS:
@@ -282,28 +284,6 @@ def test_a_snapshot_that_this_host_cannot_load_is_refused(start_daemon):
     assert "cold" in refusal(box.start).message
     box.start(cold=True)
     assert box.sh(f"load check {DISK}") == on_disk
-
-
-@pytest.fixture
-def cramped(booted_state, tmp_path):
-    """A daemon whose state is on a small filesystem, which `leave_free` fills."""
-    if os.geteuid() != 0:
-        pytest.skip("only root can mount a filesystem")
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=768M", "cairn-test", tmp_path], check=True)
-    try:
-        subprocess.run(["cp", "--archive", "--sparse=always", booted_state, tmp_path], check=True)
-        with Daemon(tmp_path / booted_state.name, disk_reserve_mb=8) as daemon:
-            yield daemon
-    finally:
-        subprocess.run(["umount", "--lazy", tmp_path], check=True)
-
-
-def leave_free(daemon, mib):
-    with open(daemon.state.parent / "ballast", "ab") as ballast:
-        space = os.statvfs(daemon.state)
-        size = ballast.tell() + space.f_bavail * space.f_frsize - (mib << 20)
-        ballast.truncate(min(size, ballast.tell()))
-        os.posix_fallocate(ballast.fileno(), 0, size)
 
 
 def test_a_full_disk_fails_snapshots_and_nothing_else(cramped):

@@ -98,7 +98,7 @@ class Daemon:
     def arm_fault(self, count, action):
         """Acts (kill, eio or enospc) at the count-th fault point from now.
 
-        With " collect" behind the action, only the points of collection count.
+        With " collect" or " ahead" behind the action, only the points of that work count.
         """
         self.fault_file.write_text(f"{count} {action}")
 

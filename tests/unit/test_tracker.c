@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Every other page of this many makes more runs than one system call lists. */
-#define PAGES 4500
+/* Enough for several threads, and for more runs than one system call lists. */
+#define PAGES 135500
 #define WORDS ((PAGES + 63) / 64)
 
 typedef struct {

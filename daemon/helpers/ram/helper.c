@@ -1,6 +1,7 @@
 /* Preloaded into QEMU. Makes the guest's RAM a private mapping, and serves protocol.h for it.
  * It holds no policy, and trusts the daemon. */
 #include "daemon/helpers/confine.h"
+#include "daemon/helpers/ram/crew.h"
 #include "daemon/helpers/ram/protocol.h"
 #include "daemon/helpers/ram/tracker.h"
 #include "daemon/helpers/serve.h"
@@ -8,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #define PRIVATE_RAM (MAP_PRIVATE | MAP_NORESERVE)
-#define MANY_PLACEMENTS 32
+#define COPIES_PER_THREAD 16
 
 static struct {
     Tracker tracker;
@@ -76,19 +76,14 @@ static bool place_one(const RamPlacement *placement, int pack)
 
 typedef struct {
     const RamPlacement *placements;
-    size_t count;
     int pack;
-    size_t next; /* atomic, as is `error` */
-    int error;
-} Work;
+} Copies;
 
-static void *copy_pages(void *data)
+static bool copy_one(const void *context, size_t number)
 {
-    Work *work = data;
-    for (size_t i; (i = __atomic_fetch_add(&work->next, 1, __ATOMIC_RELAXED)) < work->count;)
-        if (!work->placements[i].mapped && !place_one(&work->placements[i], work->pack))
-            __atomic_store_n(&work->error, errno, __ATOMIC_RELAXED);
-    return NULL;
+    const Copies *copies = context;
+    const RamPlacement *placement = &copies->placements[number];
+    return placement->mapped || place_one(placement, copies->pack);
 }
 
 static bool place(const RamPlacement *placements, size_t count, int pack)
@@ -103,16 +98,7 @@ static bool place(const RamPlacement *placements, size_t count, int pack)
     for (size_t i = 0; i < count; i++)
         if (placements[i].mapped && !place_one(&placements[i], pack))
             return false;
-
-    /* The guest is paused, so its core is free to copy too. */
-    Work work = { placements, count, pack, 0, 0 };
-    pthread_t second;
-    bool shared = count >= MANY_PLACEMENTS && pthread_create(&second, NULL, copy_pages, &work) == 0;
-    copy_pages(&work);
-    if (shared)
-        pthread_join(second, NULL);
-    errno = work.error;
-    return !work.error;
+    return crew_perform(copy_one, &(Copies){ placements, pack }, count, COPIES_PER_THREAD);
 }
 
 static bool set_base(uint64_t base)

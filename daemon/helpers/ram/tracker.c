@@ -1,5 +1,6 @@
 #include "daemon/helpers/ram/tracker.h"
 
+#include "daemon/helpers/ram/crew.h"
 #include "daemon/helpers/ram/protocol.h"
 #include "daemon/util/bitmap.h"
 #include "daemon/util/io.h"
@@ -42,6 +43,16 @@ typedef struct {
 #define CHEAP_GAP_BYTES (64 * RAM_PAGE_BYTES)
 #define BATCH 2048
 
+/* What one thread scans at a time. Sections share no word of a bitmap. */
+#define SECTION_PAGES UINT64_C(32768)
+#define SECTIONS_PER_THREAD 2
+
+typedef struct {
+    const Tracker *tracker;
+    bool rearm;
+    uint64_t *bitmap;
+} Scan;
+
 bool tracker_open(Tracker *tracker, void *ram, uint64_t pages, bool exact)
 {
     *tracker = (Tracker){ ram, pages, open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC), -1 };
@@ -78,10 +89,10 @@ static int scan_batch(const Tracker *tracker, ScanRequest *request, Region *regi
     return count;
 }
 
-static bool scan_private(const Tracker *tracker, uint64_t start, uint64_t end, bool rearm,
-                         uint64_t *bitmap)
+static bool scan_private(const Scan *scan, uint64_t start, uint64_t end)
 {
-    ScanRequest request = { .flags = rearm ? SCAN_PROTECT_MATCHES : 0,
+    const Tracker *tracker = scan->tracker;
+    ScanRequest request = { .flags = scan->rearm ? SCAN_PROTECT_MATCHES : 0,
                             .start = start,
                             .end = end,
                             .inverted = IS_FILE | IS_ZERO_PAGE,
@@ -93,7 +104,7 @@ static bool scan_private(const Tracker *tracker, uint64_t start, uint64_t end, b
         if (count < 0)
             return false;
         for (int i = 0; i < count; i++)
-            bitmap_fill(bitmap, (regions[i].start - (uintptr_t)tracker->ram) / RAM_PAGE_BYTES,
+            bitmap_fill(scan->bitmap, (regions[i].start - (uintptr_t)tracker->ram) / RAM_PAGE_BYTES,
                         (regions[i].end - regions[i].start) / RAM_PAGE_BYTES, true);
     }
     return true;
@@ -101,10 +112,11 @@ static bool scan_private(const Tracker *tracker, uint64_t start, uint64_t end, b
 
 /* Asking only "unprotected?" takes a fast path in the kernel that never looks at the pages
  * themselves, so the full question is put only where that one says yes. */
-static bool scan_exact(const Tracker *tracker, bool rearm, uint64_t *bitmap)
+static bool scan_exact(const Scan *scan, uint64_t start, uint64_t end)
 {
-    ScanRequest request = { .start = (uintptr_t)tracker->ram,
-                            .end = (uintptr_t)tracker->ram + tracker->pages * RAM_PAGE_BYTES,
+    const Tracker *tracker = scan->tracker;
+    ScanRequest request = { .start = (uintptr_t)tracker->ram + start * RAM_PAGE_BYTES,
+                            .end = (uintptr_t)tracker->ram + end * RAM_PAGE_BYTES,
                             .all_of = IS_WRITTEN };
     while (request.start < request.end) {
         Region regions[BATCH];
@@ -115,33 +127,43 @@ static bool scan_exact(const Tracker *tracker, bool rearm, uint64_t *bitmap)
             while (last + 1 < count &&
                    regions[last + 1].start - regions[last].end < CHEAP_GAP_BYTES)
                 last++;
-            if (!scan_private(tracker, regions[first].start, regions[last].end, rearm, bitmap))
+            if (!scan_private(scan, regions[first].start, regions[last].end))
                 return false;
         }
     }
     return true;
 }
 
-static bool scan_pagemap(const Tracker *tracker, uint64_t *bitmap)
+static bool scan_pagemap(const Scan *scan, uint64_t start, uint64_t end)
 {
+    const Tracker *tracker = scan->tracker;
     uint64_t origin = (uintptr_t)tracker->ram / RAM_PAGE_BYTES;
-    for (uint64_t page = 0; page < tracker->pages; page += BATCH) {
+    for (uint64_t page = start; page < end; page += BATCH) {
         uint64_t entries[BATCH];
-        uint64_t count = tracker->pages - page < BATCH ? tracker->pages - page : BATCH;
+        uint64_t count = end - page < BATCH ? end - page : BATCH;
         if (!io_read_at(tracker->pagemap, entries, count * sizeof *entries,
                         (origin + page) * sizeof *entries))
             return false;
         for (uint64_t i = 0; i < count; i++)
             if (entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED) && !(entries[i] & ENTRY_FILE))
-                bitmap_fill(bitmap, page + i, 1, true);
+                bitmap_fill(scan->bitmap, page + i, 1, true);
     }
     return true;
 }
 
+static bool scan_section(const void *context, size_t number)
+{
+    const Scan *scan = context;
+    uint64_t start = number * SECTION_PAGES;
+    uint64_t pages = scan->tracker->pages;
+    uint64_t end = pages - start < SECTION_PAGES ? pages : start + SECTION_PAGES;
+    return (scan->tracker->userfault >= 0 ? scan_exact : scan_pagemap)(scan, start, end);
+}
+
 bool tracker_scan(const Tracker *tracker, bool rearm, uint64_t *bitmap)
 {
-    return tracker->userfault >= 0 ? scan_exact(tracker, rearm, bitmap)
-                                   : scan_pagemap(tracker, bitmap);
+    return crew_perform(scan_section, &(Scan){ tracker, rearm, bitmap },
+                        (tracker->pages + SECTION_PAGES - 1) / SECTION_PAGES, SECTIONS_PER_THREAD);
 }
 
 bool tracker_exact_works(void)
