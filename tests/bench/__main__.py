@@ -13,7 +13,9 @@ from .setting import Bench
 from .supervisor import supervise
 from .system import describe
 
-SECTIONS = "snapshot scaling fork clients agent archive disk inspect travel load".split()
+SECTIONS = (
+    "snapshot limit scaling range fork idle clients agent archive disk inspect travel load"
+).split()
 
 
 def count(text):

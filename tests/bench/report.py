@@ -25,10 +25,10 @@ class Series:
         self.samples.append(sample)
 
     @contextlib.contextmanager
-    def timing(self):
+    def timing(self, earlier_ms=0):
         start = time.perf_counter()
         yield
-        self.add((time.perf_counter() - start) * 1000)
+        self.add(earlier_ms + (time.perf_counter() - start) * 1000)
 
     @property
     def median(self):
@@ -113,8 +113,8 @@ class Report:
             if series.samples
         ]
         return "\n\n".join(
-            [
-                table(heads, [row[: len(heads)] for row in self.targets]),
+            [table(heads, [row[: len(heads)] for row in self.targets])] * bool(self.targets)
+            + [
                 table(["", "Median", "p95", "Samples"], measured),
                 "\n".join(f"- {note}" for note in self.notes),
             ]

@@ -32,6 +32,7 @@ class Bench:
         self.options = options
         self.scratch = scratch
         self.rounds = range(options.rounds)
+        self.double_rounds = range(2 * options.rounds)
         self.quick_rounds = range(4 * options.rounds)
         self.slow_rounds = range(options.slow_rounds)
         self.workload = Workload(options.vcpus, self.shrunk(1024), max(self.shrunk(1024), 256))

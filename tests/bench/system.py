@@ -1,6 +1,7 @@
 """What the host is, and what its processes hold."""
 
 import contextlib
+import ctypes
 import os
 import platform
 import re
@@ -27,6 +28,15 @@ def _mib(path, name):
 
 def pss_mib(pids):
     return sum(_mib(f"/proc/{pid}/smaps_rollup", "Pss") for pid in pids)
+
+
+def cpu_seconds(pids):
+    def clock_of(pid):
+        clock = ctypes.c_int()
+        assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+        return clock.value
+
+    return sum(time.clock_gettime(clock_of(pid)) for pid in pids)
 
 
 def peak_mib(pid, action):

@@ -122,7 +122,7 @@ def run(bench, report):
             stock_children(stock_one, stock_burst, parent, mark)
             stock_bursts(bench, stock_burst, parent, count)
 
-    report.times_less("One child from a snapshot, a spare ready", light[0], stock_one, 8)
+    report.times_less("One child from a snapshot, a spare ready", light[0], stock_one, 12)
     report.within(f"{count} children, against paused domains", burst.time, stock_burst.time, 1.2)
     report.under("Memory for each idle child", burst.memory, 64)
     report.times_less("The same, against stock's", burst.memory, stock_burst.memory, 15)

@@ -8,6 +8,8 @@ from ..report import fastest
 from ..system import MIB
 from ..workload import change, expect, start_clock, stop_clock, take_stall_ms
 
+IDLE_S = 2
+
 
 class Saving:
     def __init__(self, report, way):
@@ -43,6 +45,7 @@ class Cairn:
         self.saving = Saving(report, f"{name} snapshot")
         self.own_pause = report.series(f"{name} snapshot: pause_ms, by its own account")
         self.no_pause = report.series(f"{name}, no snapshot: the clock loop's longest gap")
+        self.after_idling = report.series(f"{name} snapshot: until durable, after {IDLE_S} s idle")
         self.stored = report.series(f"{name} snapshot: stored", "MiB")
         self.restoring = Restoring(report, f"{name} restore")
 
@@ -59,6 +62,11 @@ class Cairn:
                 self.stored.add((daemon.stored_bytes() - before) / MIB)
 
             stop_clock(box)
+            for _ in bench.rounds:
+                change(box)
+                time.sleep(IDLE_S)
+                with self.after_idling.timing():
+                    box.snapshot()
             self.restoring.measure(bench.rounds, box, box.snapshot, box.restore)
         return self
 
@@ -145,13 +153,20 @@ def run(bench, report):
         pagemap.saving.durable,
     )
     report.times_less(
+        f"The same after {IDLE_S} s of idleness",
+        cairn.after_idling,
+        stock.fastest_saving(),
+        80,
+        pagemap.after_idling,
+    )
+    report.times_less(
         "Pause, against an internal snapshot's",
         cairn.saving.pause,
         stock.internal.pause,
         100,
         pagemap.saving.pause,
     )
-    for name, way, factor in ("revert", stock.revert, 50), ("`virsh restore`", stock.restore, 8):
+    for name, way, factor in ("revert", stock.revert, 100), ("`virsh restore`", stock.restore, 12):
         report.times_less(
             f"Restore, against {name}",
             cairn.restoring.answers,

@@ -77,8 +77,9 @@ class Driver:
         self.guests.append(Guest(self, f"stock-{len(self.guests):06}", ports))
         return self.guests[-1]
 
-    def boot(self, ports=()):
+    def boot(self, ports=(), loads_devices=False):
         guest = self.new_guest(ports)
+        guest.loads_devices = loads_devices
         self.machine.make_disk(guest.disk)
         os.sync()
         guest.start()

@@ -39,6 +39,7 @@ class Guest:
         self.disk = driver.files / f"{name}.qcow2"
         self.image = driver.files / f"{name}.memory"
         self.named_in_image = self
+        self.loads_devices = False
         self.sockets = {port: driver.sockets / f"{name}.{port}" for port in ["cairn", *ports]}
         self.domain = None
         self.port = None

@@ -32,7 +32,15 @@ DOMAIN = """
     <controller type="usb" model="none"/>
     <memballoon model="none"/>
   </devices>
+  {options}
 </domain>"""
+
+# What QEMU needs to load a device state that it saved without RAM.
+DEVICE_LOADING = """
+<commandline xmlns="http://libvirt.org/schemas/domain/qemu/1.0">
+  <arg value="-global"/><arg value="migration.send-configuration=off"/>
+  <arg value="-machine"/><arg value="suppress-vmdesc=on"/>
+</commandline>"""
 
 CHANNEL = """
 <channel type="unix"><source mode="bind" path="{}"/><target type="virtio" name="{}"/></channel>"""
@@ -58,6 +66,7 @@ class Machine:
         status_file = max(daemon.runtime.glob("*/lv/run/qemu/*.xml"), key=os.path.getmtime)
         self.domain = ElementTree.parse(status_file).find("domain")
         self.kvm = self.domain.get("type") == "kvm"
+        self.scratch_image = shutil.copy(next(daemon.runtime.glob("*/vm/*/load.qcow2")), directory)
         for name in "kernel", "initrd":
             element = self.domain.find(f"os/{name}")
             element.text = str(shutil.copy(element.text, directory / name))
@@ -76,6 +85,7 @@ class Machine:
             type=self.domain.get("type"),
             guest=guest,
             copied="".join(copied),
+            options=DEVICE_LOADING * guest.loads_devices,
             ports=len(guest.sockets) + 1,
             channels="".join(CHANNEL.format(path, name) for name, path in guest.sockets.items()),
         )
