@@ -1,25 +1,30 @@
 #include "daemon/store/appender.h"
 
+#include "daemon/store/internal.h"
+
 #include "daemon/util/fault.h"
+#include "daemon/util/files.h"
 #include "daemon/util/io.h"
 
 #include <fcntl.h>
 
 #define CHUNK_BYTES MIB
-#define MAX_QUEUED_CHUNKS 16
+#define MAX_QUEUED_JOBS 16
 #define MAX_IDLE_BUFFERS 32
 
-typedef struct {
+typedef struct Job Job;
+struct Job {
+    bool (*perform)(Appender *appender, const Job *job, GError **error);
     char *buffer;
     size_t size;
     uint64_t offset;
     bool cached;
-} Chunk;
+};
 
 struct Appender {
     Store *store;
     int fd;
-    Chunk next;
+    Job next;
     GThreadPool *thread;
 
     GMutex lock;
@@ -49,18 +54,33 @@ static void buffer_return(char *buffer)
     g_aligned_free(buffer);
 }
 
-static void write_chunk(gpointer data, gpointer context)
+static bool write_chunk(Appender *appender, const Job *chunk, GError **error)
 {
-    g_autofree Chunk *chunk = data;
-    Appender *appender = context;
-
     /* A filesystem that refuses O_DIRECT simply goes on caching. */
     fcntl(appender->fd, F_SETFL, chunk->cached ? 0 : O_DIRECT);
-    g_autoptr(GError) error = NULL;
-    if (store_check_room(appender->store, chunk->size, &error) &&
-        !io_write_at(appender->fd, chunk->buffer, chunk->size, chunk->offset))
-        fail_errno(&error, "cannot write to the store");
+    bool written = store_check_room(appender->store, chunk->size, error) &&
+                   (io_write_at(appender->fd, chunk->buffer, chunk->size, chunk->offset) ||
+                    fail_errno(error, "cannot write to the store"));
     buffer_return(chunk->buffer);
+    return written;
+}
+
+static bool sync_name(Appender *appender, const Job *job, GError **error)
+{
+    return directory_sync(appender->store->packs_directory, error);
+}
+
+static bool sync_contents(Appender *appender, const Job *job, GError **error)
+{
+    return file_sync(appender->fd, "a new pack", error);
+}
+
+static void perform(gpointer data, gpointer context)
+{
+    g_autofree Job *job = data;
+    Appender *appender = context;
+    g_autoptr(GError) error = NULL;
+    job->perform(appender, job, &error);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&appender->lock);
     if (!appender->failure)
@@ -69,13 +89,19 @@ static void write_chunk(gpointer data, gpointer context)
     g_cond_signal(&appender->progress);
 }
 
+static void enqueue(Appender *appender, Job job)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&appender->lock);
+    appender->queued++;
+    g_thread_pool_push(appender->thread, g_memdup2(&job, sizeof job), NULL);
+}
+
 Appender *appender_new(Store *store, int fd, uint64_t offset)
 {
-    Appender *appender = g_new0(Appender, 1);
-    appender->store = store;
-    appender->fd = fd;
-    appender->next.offset = offset;
-    appender->thread = g_thread_pool_new(write_chunk, appender, 1, FALSE, NULL);
+    Appender *appender = g_new(Appender, 1);
+    *appender = (Appender){ .store = store, .fd = fd, .next = { write_chunk, .offset = offset } };
+    appender->thread = g_thread_pool_new(perform, appender, 1, FALSE, NULL);
+    enqueue(appender, (Job){ sync_name });
     return appender;
 }
 
@@ -88,17 +114,18 @@ void appender_free(Appender *appender)
     g_free(appender);
 }
 
-/* Queues what has gathered, and waits until no more than `backlog` chunks are unwritten. */
-static bool submit(Appender *appender, guint backlog, GError **error)
+static void enqueue_gathered(Appender *appender)
+{
+    Job *next = &appender->next;
+    if (next->size)
+        enqueue(appender, *next);
+    *next = (Job){ write_chunk, .offset = next->offset + next->size, .cached = next->cached };
+}
+
+static bool await_backlog(Appender *appender, guint jobs, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&appender->lock);
-    Chunk *next = &appender->next;
-    if (next->size) {
-        appender->queued++;
-        g_thread_pool_push(appender->thread, g_memdup2(next, sizeof *next), NULL);
-        *next = (Chunk){ .offset = next->offset + next->size, .cached = next->cached };
-    }
-    while (appender->queued > backlog)
+    while (appender->queued > jobs)
         g_cond_wait(&appender->progress, &appender->lock);
     if (appender->failure)
         g_propagate_error(error, g_error_copy(appender->failure));
@@ -107,21 +134,31 @@ static bool submit(Appender *appender, guint backlog, GError **error)
 
 bool appender_add(Appender *appender, const void *page, GError **error)
 {
-    Chunk *next = &appender->next;
+    Job *next = &appender->next;
     if (!next->buffer)
         next->buffer = buffer_take();
     memcpy(next->buffer + next->size, page, PAGE_BYTES);
     next->size += PAGE_BYTES;
-    return next->size < CHUNK_BYTES || submit(appender, MAX_QUEUED_CHUNKS, error);
+    if (next->size < CHUNK_BYTES)
+        return true;
+    enqueue_gathered(appender);
+    return await_backlog(appender, MAX_QUEUED_JOBS, error);
 }
 
 void appender_use_cache(Appender *appender)
 {
-    submit(appender, G_MAXUINT, NULL); /* a failure shows again at the drain */
+    if (!appender->next.cached)
+        enqueue_gathered(appender);
     appender->next.cached = true;
+}
+
+void appender_begin_sync(Appender *appender)
+{
+    enqueue_gathered(appender);
+    enqueue(appender, (Job){ sync_contents });
 }
 
 bool appender_drain(Appender *appender, GError **error)
 {
-    return submit(appender, 0, error) && fault_point("pack.written", error);
+    return await_backlog(appender, 0, error) && fault_point("pack.written", error);
 }

@@ -79,12 +79,7 @@ PageRef pack_writer_add(PackWriter *writer, const void *page, Checksum checksum,
     return page_ref(writer->id, writer->checksums->len - 1);
 }
 
-bool pack_writer_sync(PackWriter *writer, GError **error)
-{
-    return appender_drain(writer->appender, error) && file_sync(writer->fd, "a new pack", error);
-}
-
-static bool add_trailer(PackWriter *writer, GError **error)
+bool pack_writer_seal(PackWriter *writer, GError **error)
 {
     uint64_t slots = writer->checksums->len;
     uint64_t pages = pack_trailer_pages(slots);
@@ -98,12 +93,16 @@ static bool add_trailer(PackWriter *writer, GError **error)
         if (!appender_add(writer->appender, trailer + i * PAGE_BYTES, error))
             return false;
     g_array_set_size(writer->checksums, (guint)slots);
+    pack_writer_begin_sync(writer);
     return true;
 }
 
-bool pack_writer_seal(PackWriter *writer, GError **error)
+void pack_writer_begin_sync(PackWriter *writer)
 {
-    writer->sealed =
-        writer->sealed || (add_trailer(writer, error) && pack_writer_sync(writer, error));
-    return writer->sealed;
+    appender_begin_sync(writer->appender);
+}
+
+bool pack_writer_await_sync(PackWriter *writer, GError **error)
+{
+    return appender_drain(writer->appender, error);
 }

@@ -11,7 +11,7 @@ typedef struct {
     int fd;
     Appender *appender;
     GArray *checksums;
-    bool sealed;
+
 } PackWriter;
 
 PackWriter *pack_writer_new(Store *store, GError **error);
@@ -27,8 +27,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PackWriter, pack_writer_free)
 /* Gives 0 on failure. */
 PageRef pack_writer_add(PackWriter *writer, const void *page, Checksum checksum, GError **error);
 
-/* Makes the pages so far durable, so that sealing takes less time. */
-bool pack_writer_sync(PackWriter *writer, GError **error);
+/* Ends the file, which then never changes again, and begins to sync it. */
+bool pack_writer_seal(PackWriter *writer, GError **error);
 
-/* On success the file's contents survive power loss and never change again. It may be repeated. */
-G_GNUC_WARN_UNUSED_RESULT bool pack_writer_seal(PackWriter *writer, GError **error);
+/* Begins to sync the pages so far, which shortens a later wait. */
+void pack_writer_begin_sync(PackWriter *writer);
+
+/* On success, what either of those began survives power loss. */
+G_GNUC_WARN_UNUSED_RESULT bool pack_writer_await_sync(PackWriter *writer, GError **error);

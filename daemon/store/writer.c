@@ -23,8 +23,7 @@ struct CheckpointWriter {
     Checkpoint *base;
     Manifest manifest;
     Map *maps[PART_COUNT];
-    GPtrArray *packs;  /* of PackWriter: the one that takes new pages, then adopted layers */
-    guint named_packs; /* those whose directory entries are durable */
+    GPtrArray *packs; /* of PackWriter: the one that takes new pages, then adopted layers */
     gint cancelled;
 
     /* Pages come in order, so their old checksums mostly lie side by side. */
@@ -228,7 +227,7 @@ bool writer_put_layer(CheckpointWriter *writer, const char *pages_path, const ch
     for (guint i = 0; i < extents->len; i++)
         if (!put_layer_extent(writer, pages, adopted, &g_array_index(extents, Extent, i), error))
             return false;
-    return true;
+    return !adopted || pack_writer_seal(adopted, error);
 }
 
 static gint compare_uses(gconstpointer a, gconstpointer b)
@@ -351,20 +350,17 @@ static uint64_t count_added_bytes(CheckpointWriter *writer)
     return pages * PAGE_BYTES;
 }
 
-static bool seal_adopted_and_name_all(CheckpointWriter *writer, GError **error)
+void writer_begin_sync(CheckpointWriter *writer)
 {
-    for (guint i = 1; i < writer->packs->len; i++)
-        if (!pack_writer_seal(writer->packs->pdata[i], error))
-            return false;
-
-    bool all_named = writer->named_packs == writer->packs->len;
-    writer->named_packs = writer->packs->len;
-    return all_named || directory_sync(writer->store->packs_directory, error);
+    pack_writer_begin_sync(main_pack(writer));
 }
 
-bool writer_sync(CheckpointWriter *writer, GError **error)
+bool writer_await_sync(CheckpointWriter *writer, GError **error)
 {
-    return seal_adopted_and_name_all(writer, error) && pack_writer_sync(main_pack(writer), error);
+    for (guint i = 0; i < writer->packs->len; i++)
+        if (!pack_writer_await_sync(writer->packs->pdata[i], error))
+            return false;
+    return true;
 }
 
 Checkpoint *writer_finish(CheckpointWriter *writer, const char *machine, uint64_t *added,
@@ -382,7 +378,7 @@ Checkpoint *writer_finish(CheckpointWriter *writer, const char *machine, uint64_
     if (added)
         *added = count_added_bytes(writer);
 
-    if (!pack_writer_seal(main_pack(writer), error) || !seal_adopted_and_name_all(writer, error) ||
+    if (!pack_writer_seal(main_pack(writer), error) || !writer_await_sync(writer, error) ||
         !fault_point("checkpoint.durable", error))
         return NULL;
 

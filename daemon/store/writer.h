@@ -36,8 +36,9 @@ bool writer_put_bytes(CheckpointWriter *writer, Part part, GBytes *bytes, GError
 bool writer_put_layer(CheckpointWriter *writer, const char *pages_path, const char *log_path,
                       GError **error);
 
-/* Does now the syncs that writer_finish would need for all that has been put. */
-bool writer_sync(CheckpointWriter *writer, GError **error);
+/* These do early the syncs that writer_finish would need for all that has been put. */
+void writer_begin_sync(CheckpointWriter *writer);
+bool writer_await_sync(CheckpointWriter *writer, GError **error);
 
 /* On success the checkpoint survives power loss. `added`, if given, is the space that it takes
  * beyond its base. */

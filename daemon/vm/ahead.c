@@ -62,7 +62,7 @@ static gpointer work_round(gpointer data)
     GError *error = NULL;
     fault_count_apart("ahead");
     if (store_ram(vm, &error) && store_disk(vm, &error))
-        writer_sync(vm->ahead.draft->writer, &error);
+        writer_await_sync(vm->ahead.draft->writer, &error);
     g_atomic_int_set(&vm->ahead.busy, false);
     return error;
 }

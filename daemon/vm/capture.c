@@ -84,7 +84,7 @@ static bool prepare(Capture *capture, GError **error)
         return false;
     bool stored = catch_up(capture, error);
     return disk_end_flush(vm, stored ? error : NULL) && stored &&
-           fault_point("capture.ahead", error);
+           layer_await(capture->draft->next_layer, error) && fault_point("capture.ahead", error);
 }
 
 static bool hold_pages(void *held, uint64_t page, uint64_t count, const void *pages, GError **error)

@@ -80,6 +80,13 @@ static bool await_load(Vm *vm, GError **error)
     return fail(error, ERROR_NODE, "QEMU does not finish loading the snapshot");
 }
 
+void devices_tidy(Vm *vm)
+{
+    if (vm->lists_load_job)
+        domain_command(vm->domain, "job-dismiss", json_pack("{s:s}", "id", JOB), NULL, NULL);
+    vm->lists_load_job = false;
+}
+
 bool devices_load(Vm *vm, GBytes *state, GError **error)
 {
     g_autofree char *path = g_build_filename(vm->directory, VM_DEVICES_TO_LOAD, NULL);
@@ -90,9 +97,8 @@ bool devices_load(Vm *vm, GBytes *state, GError **error)
                      SCRATCH_STATE_OFFSET))
         return fail_errno(error, "cannot write %s", path);
 
-    if (vm->loaded_before)
-        domain_command(vm->domain, "job-dismiss", json_pack("{s:s}", "id", JOB), NULL, NULL);
-    vm->loaded_before = true;
+    devices_tidy(vm);
+    vm->lists_load_job = true;
     json_t *job = json_pack("{s:s, s:s, s:s, s:[s]}", "job-id", JOB, "tag", SCRATCH_SNAPSHOT,
                             "vmstate", NODE, "devices", NODE);
     return domain_command(vm->domain, "snapshot-load", job, NULL, error) && await_load(vm, error);

@@ -61,7 +61,10 @@ bool draft_store_pages(Draft *draft, uint64_t limit, GError **error)
         bitmap_fill(chosen, first, count, true);
         limit -= count;
     }
-    return ram_read(draft->vm, chosen, store_run, draft, error);
+    if (!ram_read(draft->vm, chosen, store_run, draft, error))
+        return false;
+    writer_begin_sync(draft->writer);
+    return true;
 }
 
 bool draft_seal_layer(Draft *draft, GError **error)

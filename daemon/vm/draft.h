@@ -33,7 +33,7 @@ bool draft_may_lack_many_pages(const Draft *draft);
 bool draft_scan(Draft *draft, GError **error);
 uint64_t draft_count_pending(const Draft *draft);
 
-/* Moves at most `limit` of the pending pages into the writer. */
+/* Moves at most `limit` of the pending pages into the writer, and begins to sync them. */
 bool draft_store_pages(Draft *draft, uint64_t limit, GError **error);
 
 bool draft_seal_layer(Draft *draft, GError **error);

@@ -25,7 +25,7 @@ struct Vm {
     Checkpoint *base;
     uint64_t next_layer;     /* the number after the working layer's */
     uint64_t old_candidates; /* pages that inexact tracking listed at the last capture */
-    bool loaded_before;      /* QEMU still lists the job of the last load */
+    bool lists_load_job;     /* QEMU may still list the job of the last load */
 
     uint64_t faults_at_scan; /* see ram_may_have_changed */
     uint64_t faults_at_base;
@@ -100,6 +100,9 @@ bool devices_prepare(Vm *vm, GError **error);
 GBytes *devices_save(Vm *vm, GError **error);
 bool devices_load(Vm *vm, GBytes *state, GError **error);
 
+/* At any time after a load, which spares the next load a step. */
+void devices_tidy(Vm *vm);
+
 /* nic.c */
 
 /* The guest's frames go nowhere until it runs again, on a new wire. */
@@ -120,9 +123,12 @@ bool disk_end_flush(Vm *vm, GError **error);
 
 typedef struct {
     int fds[3];
+    GThread *syncer;
 } NewLayer;
 
+/* Its names are synced in the background. layer_begin waits for that, unless layer_await has. */
 NewLayer *layer_create(Vm *vm, GError **error);
+bool layer_await(NewLayer *layer, GError **error);
 void layer_close(NewLayer *layer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NewLayer, layer_close)
 

@@ -20,6 +20,13 @@ static char *layer_path(const Hypervisor *hypervisor, const VmRecord *record, ui
                            kind);
 }
 
+static gpointer sync_names(gpointer directory)
+{
+    GError *error = NULL;
+    directory_sync(directory, &error);
+    return error;
+}
+
 NewLayer *layer_create(Vm *vm, GError **error)
 {
     g_autofree char *pages = layer_path(vm->hypervisor, &vm->record, vm->next_layer, "pages");
@@ -32,9 +39,18 @@ NewLayer *layer_create(Vm *vm, GError **error)
     if ((fds[DISK_FD_WRITE_PAGES] = file_open(pages, O_WRONLY | O_CREAT, error)) < 0 ||
         (fds[DISK_FD_READ_PAGES] = file_open(pages, O_RDONLY, error)) < 0 ||
         (fds[DISK_FD_LOG] = file_open(log, O_WRONLY | O_CREAT, error)) < 0 ||
-        !fault_point("layer.created", error) || !directory_sync(vm->hypervisor->layers_dir, error))
+        !fault_point("layer.created", error))
         return NULL;
+    layer->syncer = g_thread_new("layer", sync_names, vm->hypervisor->layers_dir);
     return g_steal_pointer(&layer);
+}
+
+bool layer_await(NewLayer *layer, GError **error)
+{
+    GError *failure = layer->syncer ? g_thread_join(g_steal_pointer(&layer->syncer)) : NULL;
+    if (failure)
+        g_propagate_error(error, failure);
+    return !failure;
 }
 
 static void close_fds(NewLayer *layer)
@@ -45,12 +61,16 @@ static void close_fds(NewLayer *layer)
 
 void layer_close(NewLayer *layer)
 {
+    layer_await(layer, NULL);
     close_fds(layer);
     g_free(layer);
 }
 
 bool layer_begin(Vm *vm, NewLayer *layer, GError **error)
 {
+    if (!layer_await(layer, error))
+        return false;
+
     /* Without an answer the plugin may still have taken it, so the number is spent either way. */
     Call call = { .operation = DISK_NEXT_LAYER,
                   .argument = vm->next_layer++,

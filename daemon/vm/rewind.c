@@ -80,7 +80,10 @@ bool vm_run(Vm *vm, const char *sandbox_id, GError **error)
     g_autoptr(GError) failure = NULL;
     vm_connect_network(vm, &failure);
     error_log(&failure, "giving a guest its network");
-    return channel_connect(vm->channel, sandbox_id, error) && domain_resume(vm->domain, error);
+    if (!channel_connect(vm->channel, sandbox_id, error) || !domain_resume(vm->domain, error))
+        return false;
+    devices_tidy(vm); /* while the guest wakes */
+    return true;
 }
 
 bool vm_run_adopted(Vm *vm, const char *sandbox_id, GError **error)

@@ -125,7 +125,7 @@ Vm *vm_adopt(Hypervisor *hypervisor, const VmRecord *record, Checkpoint *base, G
     Vm *vm = vm_new(hypervisor, record);
     vm->base = checkpoint_ref(base);
     vm->next_layer = layers_end(hypervisor, record);
-    vm->loaded_before = true;
+    vm->lists_load_job = true;
     if (find_processes(vm, error) &&
         machine_parse(base->manifest.machine, &vm->machine, NULL, error))
         return vm;

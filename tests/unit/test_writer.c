@@ -267,7 +267,7 @@ static int syncs_until_failure;
 
 static bool count_down_to_failure(int fd)
 {
-    return --syncs_until_failure != 0;
+    return !g_atomic_int_dec_and_test(&syncs_until_failure);
 }
 
 static void a_commit_that_fails_at_any_sync_can_be_repeated(void)
@@ -280,11 +280,12 @@ static void a_commit_that_fails_at_any_sync_can_be_repeated(void)
         g_assert_cmpuint(count_packs(store), ==, 0);
 
         GError *error = NULL;
-        g_autoptr(CheckpointWriter) writer = begin(store, NULL);
-        MUST(put_layer(writer, 0, &no_error));
         syncs_until_failure = step;
         on_sync = count_down_to_failure;
+        CheckpointWriter *writer = begin(store, NULL);
+        MUST(put_layer(writer, 0, &no_error));
         checkpoint = writer_finish(writer, "", NULL, &error);
+        writer_free(writer);
         on_sync = NULL;
         g_assert_cmpint(checkpoint != NULL, ==, syncs_until_failure > 0);
         if (!checkpoint)
@@ -308,28 +309,31 @@ static void a_failed_write_fails_the_checkpoint(void)
     assert_failure(&error, "cannot write to the store");
 }
 
-static uint64_t synced_bytes;
-static uint64_t named_bytes;
+static Store *synced_store;
+static _Atomic uint64_t synced_bytes;
+static _Atomic bool both_named;
 
 static bool add_up_synced_bytes(int fd)
 {
     struct stat status;
     MUST(fstat(fd, &status) == 0);
     if (S_ISDIR(status.st_mode))
-        named_bytes = synced_bytes;
+        both_named |= count_packs(synced_store) == 2;
     else
         synced_bytes += (uint64_t)status.st_size;
     return true;
 }
 
-static void every_pack_is_synced_whole_and_then_its_name(void)
+static void every_pack_is_synced_whole_and_so_is_its_name(void)
 {
     write_large_layer();
     g_autoptr(Store) store = open_store();
+    synced_store = store;
     on_sync = add_up_synced_bytes;
     g_autoptr(Checkpoint) checkpoint = commit_layers(store, NULL, 0, 1);
     g_assert_cmpuint(count_packs(store), ==, 2);
-    g_assert_cmpuint(named_bytes, ==, store_space(store));
+    g_assert_true(both_named);
+    g_assert_cmpuint(synced_bytes, ==, store_space(store));
 }
 
 RUN_TESTS(TEST(unchanged_pages_and_zeros_take_no_space), TEST(reports_the_space_that_it_added),
@@ -344,4 +348,4 @@ RUN_TESTS(TEST(unchanged_pages_and_zeros_take_no_space), TEST(reports_the_space_
           TEST(a_layer_can_be_committed_twice),
           TEST(a_commit_that_fails_at_any_sync_can_be_repeated),
           TEST(a_failed_write_fails_the_checkpoint),
-          TEST(every_pack_is_synced_whole_and_then_its_name))
+          TEST(every_pack_is_synced_whole_and_so_is_its_name))
