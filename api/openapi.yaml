@@ -553,6 +553,7 @@ paths:
                   maxLength: 64
                   description: Printable, and unique within the sandbox after NFC normalization
                 include_ram: {const: true}
+                auto_push: {type: boolean, default: true, description: "If false, the sandbox's `auto_push` passes it over"}
               unevaluatedProperties: false
       responses:
         "201": {$ref: "#/components/responses/Snapshot"}

@@ -71,7 +71,7 @@ const Route routes[] = {
 
     { "snapshot.list",      "GET",    "/v1/snapshots",     ACCESS_READ_ONLY, 200, handle_snapshot_list },
     { "snapshot.create",    "POST",   "/v1/snapshots",     ACCESS_FULL,      201, handle_snapshot_create,
-      replay_snapshot, "sandbox_id name include_ram " TAGS },
+      replay_snapshot, "sandbox_id name include_ram auto_push " TAGS },
     { "snapshot.get",       "GET",    SNAPSHOT,            ACCESS_READ_ONLY, 200, handle_snapshot_get },
     { "snapshot.update",    "PATCH",  SNAPSHOT,            ACCESS_FULL,      200, handle_snapshot_patch,
       replay_snapshot, TAGS },

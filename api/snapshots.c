@@ -56,10 +56,12 @@ bool handle_snapshot_create(Call *call, GError **error)
     const char *sandbox_id = NULL;
     const char *name = NULL;
     bool include_ram = true;
+    bool auto_push = true;
     g_auto(TagsChange) tags = { 0 };
     if (!body_tags(call, &tags, error) || !body_require(call, "sandbox_id", error) ||
         !body_id(call, "sandbox_id", "sbx_", &sandbox_id, error) ||
         !body_text(call, "name", SIZE_MAX, &name, error) ||
+        !body_boolean(call, "auto_push", &auto_push, error) ||
         !body_boolean(call, "include_ram", &include_ram, error))
         return false;
     if (!include_ram)
@@ -69,7 +71,7 @@ bool handle_snapshot_create(Call *call, GError **error)
     g_autofree char *normal = name ? snapshot_name_normalize(name, error) : NULL;
     return (normal || !name) &&
            reply_snapshot(call, snapshot_create(call->service, call->caller, sandbox_id, normal,
-                                                &tags.to, error));
+                                                &tags.to, !auto_push, error));
 }
 
 bool handle_snapshot_get(Call *call, GError **error)

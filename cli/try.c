@@ -24,7 +24,8 @@ static json_t *take_spared_snapshot(Client *client, const char *sandbox_id, GErr
     }
 
     g_autofree char *name = random_name("try-", 8);
-    json_auto_t *body = json_pack("{s:s, s:b}", "name", name, "pinned", needs_pin);
+    json_auto_t *body =
+        json_pack("{s:s, s:b, s:b}", "name", name, "pinned", needs_pin, "auto_push", false);
     return snapshot_take(client, sandbox_id, body, error);
 }
 

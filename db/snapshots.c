@@ -151,12 +151,13 @@ static bool insert_row(Transaction *change, const char *id, const char *member_i
                "size_bytes, pause_us, created_at, sandbox_id, parent_id, checkpoint, cwd, env, "
                "push_state) "
                "SELECT ?, ?, ?, ?, coalesce(?, '{}'), ?, ?, ?, ?, " SQL_NOW
-               ", id, head_snapshot_id, checkpoint, cwd, env, iif(auto_push, 'pending', NULL) "
+               ", id, head_snapshot_id, checkpoint, cwd, env, "
+               "iif(auto_push AND NOT ?, 'pending', NULL) "
                "FROM sandboxes WHERE id = ?",
                PARAMS(TEXT(id), TEXT(member_id), TEXT(snapshot->name),
                       TEXT(origin_names[snapshot->origin]), TEXT(tags->labels),
                       NUMBER(tags->pinned), TEXT(tags->expires_at), NUMBER(snapshot->size_bytes),
-                      NUMBER(snapshot->pause_us), TEXT(sandbox_id)),
+                      NUMBER(snapshot->pause_us), NUMBER(snapshot->stays_local), TEXT(sandbox_id)),
                error) &&
            sql_run(change, "UPDATE sandboxes SET head_snapshot_id = ? WHERE id = ?",
                    PARAMS(TEXT(id), TEXT(sandbox_id)), error);

@@ -67,6 +67,7 @@ typedef struct {
     const GPtrArray *displaced; /* the ids of snapshots that go as this one comes */
     int64_t size_bytes;
     int64_t pause_us;
+    bool stays_local; /* whatever the sandbox's auto_push */
 } NewSnapshot;
 
 /* Fails as an insert would: with ERROR_NAME_TAKEN, or else ERROR_LIMIT_REACHED. */

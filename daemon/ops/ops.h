@@ -102,7 +102,7 @@ Stream *sandbox_run(Service *service, const Caller *caller, const char *id, cons
 
 /* With no `name`, makes one from the time. */
 Snapshot *snapshot_create(Service *service, const Caller *caller, const char *sandbox_id,
-                          const char *name, const Tags *tags, GError **error);
+                          const char *name, const Tags *tags, bool stays_local, GError **error);
 
 typedef struct {
     Tags to;

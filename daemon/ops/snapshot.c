@@ -79,9 +79,10 @@ static Snapshot *record_capture(Lease *lease, const Caller *caller, Plan *plan,
 }
 
 Snapshot *snapshot_create(Service *service, const Caller *caller, const char *sandbox_id,
-                          const char *name, const Tags *tags, GError **error)
+                          const char *name, const Tags *tags, bool stays_local, GError **error)
 {
-    g_auto(Plan) plan = { .row = { name, name ? ORIGIN_NAMED : ORIGIN_UNNAMED, tags } };
+    g_auto(Plan) plan = { .row = { name, name ? ORIGIN_NAMED : ORIGIN_UNNAMED, tags,
+                                   .stays_local = stays_local } };
     g_autoptr(Lease) lease = lease_acquire(service, caller, sandbox_id, RUNNING_OR_STOPPED, error);
     if (!lease || !find_room(lease, &plan, error))
         return NULL;

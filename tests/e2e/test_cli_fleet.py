@@ -192,6 +192,10 @@ def test_auto_push_shows_its_state_and_the_buckets_words_stay_text(fleet):
     fleet.here("snapshot", "delete", snapshot)
 
     made = fleet.here.json("create", "--from", fleet.v1, "--auto-push")
+    with fleet.here.start("try", made["id"], "sh", "-c", "echo up; read line") as process:
+        assert process.stdout.readline() == b"up\n"
+        assert [it["bucket"] for it in Box(fleet.home, made["id"]).snapshots()] == [None]
+        process.communicate(b"\n")
     fleet.here("delete", made["id"])
     assert made["auto_push"] is True
 

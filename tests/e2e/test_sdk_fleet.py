@@ -118,6 +118,8 @@ def test_through_the_bucket(sdk, daemon, seed):
     assert box.set_policy(auto_push=True).record.auto_push
     second = box.snapshot("second").id
     wait_for(lambda: sdk.snapshots.get(second).bucket.state == "pushed", "the push")
+    with box.attempt() as throwaway:
+        assert throwaway.bucket is None
     box.bisect(["true"])
     fork = sdk.sandboxes.get(sdk.audit(page_size=1).read().target)
     assert (fork.name, fork.record.auto_push) == ("bisect", False)

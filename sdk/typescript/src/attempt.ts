@@ -35,7 +35,8 @@ export async function attempt<T>(
   const pinned = needsPin((await sandbox.refresh()).record);
   // Work that a signal has cut short is rolled back too.
   const { snapshots } = sandbox.client.withSignal(undefined);
-  const snapshot = await snapshots.create(sandbox.id, `attempt-${randomHex(4)}`, { pinned });
+  const tags = { pinned, autoPush: false };
+  const snapshot = await snapshots.create(sandbox.id, `attempt-${randomHex(4)}`, tags);
   let result: T;
   try {
     result = await work();

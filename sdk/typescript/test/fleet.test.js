@@ -87,6 +87,7 @@ test("through the bucket, however slow it is", async (t) => {
   const second = await pulled.snapshot("second");
   await until(async () => (await cairn.snapshots.get(second.id)).bucket.state === "pushed");
   assert.deepEqual(ids((await cairn.bucket.list({ pageSize: 1 })).snapshots), [second.id, seed]);
+  assert.equal(await pulled.attempt(async () => (await pulled.snapshots())[0].bucket), null);
   await pulled.bisect(["true"]);
   const { value: last } = await cairn.audit({ pageSize: 1 }).next();
   const fork = await cairn.sandboxes.get(last.target);

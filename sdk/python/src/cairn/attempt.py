@@ -65,7 +65,7 @@ class Attempt(Resource[M]):
     async def _begin(self) -> None:
         sandbox = await self._fetch_record()
         name = f"attempt-{secrets.token_hex(4)}"
-        body = {"sandbox_id": sandbox.id, "name": name, "pinned": _needs_pin(sandbox)}
+        body = dict(sandbox_id=sandbox.id, name=name, pinned=_needs_pin(sandbox), auto_push=False)
         reply = await self._snapshots._transport.make_temporary("snapshots", body)
         self._snapshot = decode(Snapshot, reply)
 
