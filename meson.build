@@ -354,6 +354,7 @@ daemon_library = static_library(
   'daemon/vm/rewind.c',
   'daemon/vm/scratch.c',
   'daemon/vm/self_test.c',
+  'daemon/vm/spans.c',
   'daemon/vm/spares.c',
   'daemon/vm/stream.c',
   'daemon/vm/transfer.c',

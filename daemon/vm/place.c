@@ -12,6 +12,7 @@
 #include "daemon/util/fault.h"
 #include "daemon/util/io.h"
 #include "daemon/vm/internal.h"
+#include "daemon/vm/spans.h"
 
 #include <signal.h>
 
@@ -24,7 +25,7 @@
 #define MIN_GIVEN_BACK_PAGES 8
 
 static bool list_extents(const Vm *vm, const Checkpoint *target, const uint64_t *wanted,
-                         bool with_zeros, GArray *extents, GError **error)
+                         GArray *extents, GError **error)
 {
     g_autoptr(Map) map =
         map_open(store_source(target->store), target->manifest.parts[PART_RAM].root);
@@ -33,8 +34,7 @@ static bool list_extents(const Vm *vm, const Checkpoint *target, const uint64_t 
         for (uint64_t page = first; page < end; page += extent.count) {
             if (!map_find(map, page, end - page, &extent, error))
                 return false;
-            if (extent.ref || with_zeros)
-                g_array_append_val(extents, extent);
+            g_array_append_val(extents, extent);
         }
     return true;
 }
@@ -85,10 +85,19 @@ static bool place_everything(Vm *vm, const Checkpoint *target, GError **error)
 {
     g_autofree uint64_t *all = ram_bitmap_new(vm, true);
     g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(Extent));
+    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(Extent));
+    g_autoptr(GArray) patches = g_array_new(FALSE, FALSE, sizeof(Extent));
+    if (!list_extents(vm, target, all, extents, error))
+        return false;
+
+    spans_join(extents, spans, patches);
+    for (guint i = spans->len; i-- > 0;)
+        if (!g_array_index(spans, Extent, i).ref)
+            g_array_remove_index_fast(spans, i);
     RamPlacement zeros = { .count = (uint32_t)ram_pages(vm), .mapped = true };
-    return list_extents(vm, target, all, false, extents, error) &&
-           send_placements(vm, 0, &zeros, 1, error) &&
-           place_extents(vm, extents, choose_threshold(extents, 1, MAX_MAPPINGS / 2), error);
+    return send_placements(vm, 0, &zeros, 1, error) &&
+           place_extents(vm, spans, choose_threshold(spans, 1, MAX_MAPPINGS / 2), error) &&
+           place_extents(vm, patches, UINT64_MAX, error);
 }
 
 static bool place_differences(Vm *vm, const Checkpoint *target, uint64_t budget, GError **error)
@@ -98,7 +107,7 @@ static bool place_differences(Vm *vm, const Checkpoint *target, uint64_t budget,
     return ram_scan(vm, RAM_SCAN_BEFORE_PLACING, differing, error) &&
            map_diff(store_source(target->store), vm->base->manifest.parts[PART_RAM].root,
                     target->manifest.parts[PART_RAM].root, differing, ram_pages(vm), error) &&
-           list_extents(vm, target, differing, true, extents, error) &&
+           list_extents(vm, target, differing, extents, error) &&
            place_extents(vm, extents, choose_threshold(extents, MIN_REMAPPED_PAGES, budget), error);
 }
 
@@ -136,7 +145,7 @@ bool ram_give_back(Vm *vm, const uint64_t *candidates, Map *captured, GError **e
     g_autoptr(GArray) based = g_array_new(FALSE, FALSE, sizeof(Extent));
     g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(Extent));
     if (!ram_get_state(vm, &state, error) ||
-        !list_extents(vm, vm->base, candidates, true, based, error) ||
+        !list_extents(vm, vm->base, candidates, based, error) ||
         !list_unchanged(based, captured, runs, error))
         return false;
 

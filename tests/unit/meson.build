@@ -31,6 +31,7 @@ foreach name : [
   'scratch',
   'scrub',
   'store',
+  'spans',
   'tracker',
   'volume',
   'writer',
