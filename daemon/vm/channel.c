@@ -108,6 +108,16 @@ static void start_conversation(Channel *channel)
     channel_flush(channel);
 }
 
+/* A guest that answers only after the thaw has also read that thaw's time late. */
+static void note_frozen(Channel *channel)
+{
+    if (channel->owes_frozen && !channel->holding)
+        append_time(&channel->output);
+    channel->owes_frozen = false;
+    channel->frozen = true;
+    g_cond_broadcast(&channel->changed);
+}
+
 static void receive(Channel *channel, const Frame *frame)
 {
     if (!channel->is_ready) {
@@ -118,8 +128,8 @@ static void receive(Channel *channel, const Frame *frame)
             append_time(&channel->greeting);
         g_cond_broadcast(&channel->changed);
     } else if (frame->type == FRAME_FROZEN) {
-        channel->frozen |= frame->stream == channel->last_freeze;
-        g_cond_broadcast(&channel->changed);
+        if (frame->stream == channel->last_freeze)
+            note_frozen(channel);
     } else {
         streams_receive(channel, frame);
     }
@@ -247,6 +257,7 @@ bool channel_freeze(Channel *channel)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&channel->lock);
     channel->frozen = false;
+    channel->owes_frozen = true;
     channel_send(channel, FRAME_FREEZE, ++channel->last_freeze, NULL, 0);
     channel->holding = true;
     bool confirmed = await(channel, &channel->frozen, FREEZE_TIMEOUT);

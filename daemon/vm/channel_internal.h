@@ -22,6 +22,7 @@ struct Channel {
     bool is_ready;
     ReadyMessage ready;
     uint32_t last_freeze;
+    bool owes_frozen; /* the guest has not answered the last freeze */
     bool frozen;
 
     GHashTable *streams; /* number -> Stream */

@@ -108,8 +108,11 @@ def test_a_hung_guest_is_snapshotted_restored_and_rescued(box):
 
 
 def test_a_guest_that_was_captured_while_stalled_catches_up(box):
-    """A real-time loop keeps the agent from the only processor for some seconds."""
-    hostname = box.sh("hostname")
+    """A real-time loop keeps the agent from the only processor for some seconds.
+
+    Setting the clock back stands for a long pause.
+    """
+    hostname = box.sh("date --set '1 minute ago' >/dev/null; hostname")
     spin = "for ((end = SECONDS + 5; SECONDS < end; )); do :; done"
     assert box.exec(argv=["chrt", "-f", "99", "bash", "-c", spin], timeout_ms=500)["timed_out"]
     child = box.fork()
