@@ -81,7 +81,6 @@ def test_a_flood_on_the_port_is_read_and_dropped(rogue, mode):
     unleash(rogue, f"exec hostile {mode}")
     # Only now, since the command's reply may have held 2 MiB of output, each byte of it escaped.
     memory = memory_kib(rogue.daemon)
-
     await_traffic(rogue.daemon.process.pid, "rchar", FLOOD_BYTES)
     assert memory_kib(rogue.daemon) < memory + MEMORY_ALLOWANCE_KIB
     assert_contained(rogue)
