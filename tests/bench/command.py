@@ -9,6 +9,7 @@ from harness import BUILD
 def start_command(daemon, *arguments):
     return subprocess.Popen(
         [BUILD / "cli/cairn", *arguments],
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         env={**os.environ, **daemon.environment},
     )
