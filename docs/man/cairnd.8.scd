@@ -74,7 +74,7 @@ resumes them.
 
 *--page-tracking* _NAME_
 	How written pages are found. *exact* needs Linux 6.7 or later. With *pagemap*, pauses grow
-	with the RAM that a guest has written. The default, *auto*, is exact where that works.
+	with the RAM that a guest has written lately. The default, *auto*, is exact where that works.
 
 *--image-packages* _LIST_
 	Debian packages to add to the default image, separated by commas.

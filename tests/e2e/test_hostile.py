@@ -111,10 +111,11 @@ def test_endless_writes_and_trims_grow_no_layer(rogue):
     assert_contained(rogue)
 
 
-def test_a_restore_replaces_a_hung_qemu(rogue):
-    hung = process_of(rogue, "qemu-system")
+@pytest.mark.parametrize("program", ["qemu-system", "nbdkit"])
+def test_a_restore_replaces_a_hung_process(rogue, program):
+    hung = process_of(rogue, program)
     os.kill(hung, signal.SIGSTOP)
-    assert rogue.exec(argv=["true"], timeout_ms=100)["timed_out"]
+    assert rogue.exec(argv=["sh", "-c", "echo >file; sync"], timeout_ms=500)["timed_out"]
     assert_contained(rogue)
     assert hung not in rogue.daemon.vm_processes()
 
