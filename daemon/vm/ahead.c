@@ -106,10 +106,19 @@ static bool has_work(const Vm *vm)
             (vm->hypervisor->host.exact_tracking && ram_may_have_changed(vm, faults, FEW_PAGES)));
 }
 
+/* Until the next capture, or the room that this makes would be filled again at once. */
+static bool give_way(Vm *vm, GError **error)
+{
+    if (!ahead_cancel(vm, error))
+        return false;
+    vm->ahead.spent = budget(vm);
+    return true;
+}
+
 bool vm_write_ahead(Vm *vm, GError **error)
 {
     if (!store_check_room(vm->hypervisor->store, budget(vm), NULL))
-        return ahead_cancel(vm, error);
+        return !vm->ahead.draft || give_way(vm, error);
     if (vm_is_writing_ahead(vm))
         return true;
 
