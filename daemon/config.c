@@ -24,7 +24,7 @@ static Config config = {
     .memory_headroom_mb = 64,
     .memory_reserve_mb = 512,
     .disk_reserve_mb = 256,
-    .write_ahead_mb = 2048,
+    .write_ahead_mb = 4096,
 };
 
 /* Text is taken as FILENAME, which keeps its bytes whatever the locale. */

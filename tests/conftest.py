@@ -31,9 +31,14 @@ def daemon_on_copy(state, **settings):
 
 @pytest.fixture
 def start_daemon(booted_state):
-    """Starts daemons of the test's own, with the given settings."""
+    """Starts daemons of the test's own, with the given settings.
+
+    Such tests count packs, bytes and fault points, so by default nothing is written ahead.
+    """
     with contextlib.ExitStack() as stack:
-        yield lambda **settings: stack.enter_context(daemon_on_copy(booted_state, **settings))
+        yield lambda **settings: stack.enter_context(
+            daemon_on_copy(booted_state, **{"write_ahead_mb": 0, **settings})
+        )
 
 
 @pytest.fixture(scope="session")

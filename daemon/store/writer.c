@@ -70,6 +70,12 @@ void writer_cancel(CheckpointWriter *writer)
     g_atomic_int_set(&writer->cancelled, true);
 }
 
+static bool is_wanted(CheckpointWriter *writer, GError **error)
+{
+    return !g_atomic_int_get(&writer->cancelled) ||
+           fail(error, ERROR_INTERNAL, "the checkpoint is no longer wanted");
+}
+
 Map *writer_map(CheckpointWriter *writer, Part part)
 {
     return writer->maps[part];
@@ -118,8 +124,8 @@ static const Checksum *checksum_at(CheckpointWriter *writer, PageRef ref, GError
 static bool put_page(CheckpointWriter *writer, Map *map, uint64_t page, const void *data,
                      PageRef adopted, GError **error)
 {
-    if (g_atomic_int_get(&writer->cancelled))
-        return fail(error, ERROR_INTERNAL, "the checkpoint is no longer wanted");
+    if (!is_wanted(writer, error))
+        return false;
 
     Extent extent = { .page = page, .count = 1 };
     if (page_is_zero(data))
@@ -360,7 +366,7 @@ bool writer_await_sync(CheckpointWriter *writer, GError **error)
     for (guint i = 0; i < writer->packs->len; i++)
         if (!pack_writer_await_sync(writer->packs->pdata[i], error))
             return false;
-    return true;
+    return is_wanted(writer, error);
 }
 
 Checkpoint *writer_finish(CheckpointWriter *writer, const char *machine, uint64_t *added,

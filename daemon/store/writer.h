@@ -12,7 +12,7 @@ CheckpointWriter *writer_new(Store *store, Checkpoint *base, GError **error);
 void writer_free(CheckpointWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CheckpointWriter, writer_free)
 
-/* Any thread may call this. Putting pages or layers then fails, also in the middle. */
+/* Any thread may call this. Putting pages and awaiting a sync then fail, also in the middle. */
 void writer_cancel(CheckpointWriter *writer);
 
 /* For lookups in what has been put so far. */

@@ -12,7 +12,7 @@
 /* Before any thread starts. Without it, fault points do nothing. */
 void fault_watch(const char *path);
 
-/* Names such work, for the rest of the calling thread. */
+/* Names the calling thread's work from now on, or with NULL makes it ordinary. */
 void fault_count_apart(const char *work);
 
 bool fault_point(const char *name, GError **error);

@@ -1,6 +1,6 @@
 /* Works on a VM's draft in the background, so that the next capture finds little left to do.
  *
- * A round stores the written pages, seals and checksums the disk's layer, and syncs. The guest may
+ * A round seals and checksums the disk's layer, stores the written pages, and syncs. The guest may
  * change both again, so all rounds between two captures share one budget. */
 #include "daemon/util/fault.h"
 #include "daemon/util/io.h"
@@ -17,16 +17,19 @@ static uint64_t budget(const Vm *vm)
     return vm->hypervisor->config->write_ahead_mb * MIB;
 }
 
-static uint64_t working_layer_bytes(const Vm *vm)
+static uint64_t unstored_layer_bytes(const Vm *vm)
 {
-    VmRecord working = vm_next_record(vm);
-    return vm_layer_bytes(vm->hypervisor, &working);
+    VmRecord unstored = vm->record;
+    if (vm->ahead.draft)
+        unstored.first_layer = vm->ahead.draft->first_layer;
+    return vm_layer_bytes(vm->hypervisor, &unstored);
 }
 
 static bool layer_is_worth_sealing(const Vm *vm)
 {
+    uint64_t bytes = unstored_layer_bytes(vm);
     return vm->next_layer - vm->record.first_layer < MAX_LAYERS &&
-           working_layer_bytes(vm) >= FEW_PAGES * PAGE_BYTES;
+           bytes >= FEW_PAGES * PAGE_BYTES && vm->ahead.spent + bytes <= budget(vm);
 }
 
 /* Without exact tracking, the pause would read each page again. */
@@ -48,7 +51,7 @@ static bool store_disk(Vm *vm, GError **error)
     Draft *draft = vm->ahead.draft;
     if (!layer_is_worth_sealing(vm))
         return true;
-    vm->ahead.spent += working_layer_bytes(vm);
+    vm->ahead.spent = MIN(vm->ahead.spent + unstored_layer_bytes(vm), budget(vm));
 
     /* Flushed first, since the guest's I/O waits while the layers change. */
     return disk_begin_flush(vm, error) && disk_end_flush(vm, error) &&
@@ -61,7 +64,7 @@ static gpointer work_round(gpointer data)
     Vm *vm = data;
     GError *error = NULL;
     fault_count_apart("ahead");
-    if (store_ram(vm, &error) && store_disk(vm, &error))
+    if (store_disk(vm, &error) && store_ram(vm, &error))
         writer_await_sync(vm->ahead.draft->writer, &error);
     g_atomic_int_set(&vm->ahead.busy, false);
     return error;
@@ -125,8 +128,13 @@ bool vm_write_ahead(Vm *vm, GError **error)
     finish_round(vm);
     if (!has_work(vm))
         return true;
-    if (!vm_ping(vm, error) || (!vm->ahead.draft && !(vm->ahead.draft = draft_new(vm, error))))
+    fault_count_apart("ahead");
+    bool ready =
+        vm_ping(vm, error) && (vm->ahead.draft || (vm->ahead.draft = draft_new(vm, error)));
+    fault_count_apart(NULL);
+    if (!ready)
         return false;
+
     g_atomic_int_set(&vm->ahead.busy, true);
     vm->ahead.thread = g_thread_new("ahead", work_round, vm);
     return true;

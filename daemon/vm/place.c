@@ -81,6 +81,17 @@ static bool place_extents(Vm *vm, GArray *extents, uint64_t threshold, GError **
     return true;
 }
 
+/* Drops the zeros from `extents`. */
+static bool place_over_zeros(Vm *vm, GArray *extents, GError **error)
+{
+    for (guint i = extents->len; i-- > 0;)
+        if (!g_array_index(extents, Extent, i).ref)
+            g_array_remove_index_fast(extents, i);
+    RamPlacement zeros = { .count = (uint32_t)ram_pages(vm), .mapped = true };
+    return send_placements(vm, 0, &zeros, 1, error) &&
+           place_extents(vm, extents, choose_threshold(extents, 1, MAX_MAPPINGS / 2), error);
+}
+
 static bool place_everything(Vm *vm, const Checkpoint *target, GError **error)
 {
     g_autofree uint64_t *all = ram_bitmap_new(vm, true);
@@ -90,14 +101,12 @@ static bool place_everything(Vm *vm, const Checkpoint *target, GError **error)
     if (!list_extents(vm, target, all, extents, error))
         return false;
 
+    /* The kernel reads the slot beneath a patch, which is not the target's and may be unreadable.
+     */
     spans_join(extents, spans, patches);
-    for (guint i = spans->len; i-- > 0;)
-        if (!g_array_index(spans, Extent, i).ref)
-            g_array_remove_index_fast(spans, i);
-    RamPlacement zeros = { .count = (uint32_t)ram_pages(vm), .mapped = true };
-    return send_placements(vm, 0, &zeros, 1, error) &&
-           place_extents(vm, spans, choose_threshold(spans, 1, MAX_MAPPINGS / 2), error) &&
-           place_extents(vm, patches, UINT64_MAX, error);
+    return (place_over_zeros(vm, spans, NULL) && fault_point("rewind.joined", NULL) &&
+            place_extents(vm, patches, UINT64_MAX, NULL)) ||
+           place_over_zeros(vm, extents, error);
 }
 
 static bool place_differences(Vm *vm, const Checkpoint *target, uint64_t budget, GError **error)

@@ -150,7 +150,7 @@ resumes them.
 	While a sandbox that has had a snapshot is idle, its changes are stored in
 	the background, which makes the next snapshot quicker. This much may be
 	stored between two snapshots, and only while the disk has as much free beyond
-	its reserve. The default is 2048, and 0 turns it off.
+	its reserve. The default is 4096, and 0 turns it off.
 
 *--rate-limit* _N_
 	Calls a second for each workspace, or 0 for any number. The default is 5000.

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 from e2e.machines import (
+    CHECK,
     DISK,
+    RAM,
     assert_store_empties,
     await_status,
-    change,
     contents,
     fill,
     leave_free,
@@ -22,6 +23,14 @@ MIB = 1 << 20
 def exact_tracking(shared_daemon):
     if shared_daemon.api.call("GET", "/v1/status")["page_tracking"] != "exact":
         pytest.skip("only exact tracking writes RAM ahead")
+
+
+def work(box, seed, mib=2):
+    """Changes RAM and disk as `change` does. The loop keeps a slow sync from passing for a lull."""
+    return box.sh(
+        "nice -n 19 sh -c 'while :; do :; done' & trap 'kill $!' EXIT;"
+        f"load scatter {RAM} {mib} {seed}; load change {DISK} {mib} {seed}; {CHECK}"
+    )
 
 
 def is_writing_ahead(daemon):
@@ -44,7 +53,7 @@ class Drafts:
         return [(self.daemon.state / "store/packs" / name).stat().st_size for name in names]
 
     def await_layers(self, count):
-        """A round ends by linking the disk's layer in, behind the one pack for RAM."""
+        """Each round links the disk's layer in, behind the one pack for RAM."""
         wait_for(lambda: len(self.sizes()) > count and not is_writing_ahead(self.daemon), "a round")
         return self.sizes()
 
@@ -53,13 +62,13 @@ def test_a_snapshot_after_some_rounds_writes_little_and_holds_everything(daemon,
     first_holds, first = fill(box, 8), box.snapshot()
     drafts = Drafts(daemon)
     for seed in 1, 2:
-        holds = change(box, seed, 6)
+        holds = work(box, seed, 6)
         ahead = drafts.await_layers(seed)
     second = box.snapshot()
     assert sum(drafts.sizes()) - sum(ahead) < 4 * MIB
     assert second["size_bytes"] > 18 * MIB
 
-    change(box, 3)
+    work(box, 3)
     box.restore(first)
     assert contents(box) == first_holds
     box.restore(second)
@@ -70,16 +79,16 @@ def test_what_changes_after_a_round_is_in_the_snapshot(daemon, box):
     fill(box)
     box.snapshot()
     drafts = Drafts(daemon)
-    change(box, 1, 4)
+    work(box, 1, 4)
     drafts.await_layers(1)
-    holds = change(box, 2, 1)
+    holds = work(box, 2, 1)
     assert contents(box.fork()) == holds
 
 
 def test_a_restore_undoes_and_frees_what_was_written_ahead(daemon, box):
     holds, snapshot = fill(box), box.snapshot()
     packs, drafts = daemon.packs(), Drafts(daemon)
-    change(box, 1)
+    work(box, 1)
     drafts.await_layers(1)
     written = daemon.packs() - packs
     box.restore(snapshot)
@@ -91,7 +100,7 @@ def test_a_vm_that_dies_keeps_the_disk_writes_of_a_draft(daemon, box):
     fill(box)
     box.snapshot()
     drafts = Drafts(daemon)
-    change(box, 1)
+    work(box, 1)
     drafts.await_layers(1)
     on_disk = box.sh(f"load scatter {DISK} 1 2; load check {DISK}")
     daemon.kill_vms()
@@ -101,19 +110,18 @@ def test_a_vm_that_dies_keeps_the_disk_writes_of_a_draft(daemon, box):
 
 
 def test_the_budget_holds_and_a_sandbox_without_snapshots_gets_none(start_daemon):
-    daemon = start_daemon(write_ahead_mb=4)
-    box = daemon.api.create()
+    daemon = start_daemon(write_ahead_mb=16)
+    box, unsaved = daemon.api.create(), daemon.api.create()
     fill(box, 8)
-    box.snapshot()
-    unsaved = daemon.api.create()
-    drafts = Drafts(daemon)
     fill(unsaved, 8)
-    holds = change(box, 1, 8)
+    box.snapshot()
+    drafts = Drafts(daemon)
+    holds = work(box, 1, 8)
     ram, layer = drafts.await_layers(1)
-    assert ram <= 4 * MIB < layer
+    assert 8 * MIB < layer < ram + layer < 16.1 * MIB
 
     snapshot = box.snapshot()
-    change(box, 2)
+    work(box, 2)
     box.restore(snapshot)
     assert contents(box) == holds
 
@@ -124,7 +132,7 @@ def test_a_draft_gives_way_when_the_disk_runs_short(cramped):
     fill(box)
     box.snapshot()
     packs, drafts = cramped.packs(), Drafts(cramped)
-    holds = change(box, 1)
+    holds = work(box, 1)
     drafts.await_layers(1)
     leave_free(cramped, 50)
     wait_for(lambda: cramped.packs() <= packs, "the draft to be collected")
@@ -133,15 +141,15 @@ def test_a_draft_gives_way_when_the_disk_runs_short(cramped):
 
 @pytest.mark.parametrize("action", ["enospc", "kill"])
 def test_a_fault_at_any_step_of_a_round_loses_and_leaks_nothing(start_daemon, action):
-    daemon = start_daemon()
+    daemon = start_daemon(write_ahead_mb=None)
     packs = daemon.packs()
     box = daemon.api.create()
     fill(box, 2)
     box.snapshot()
     for step in itertools.count(1):
         drafts = Drafts(daemon)
+        holds = work(box, step)
         daemon.arm_fault(step, f"{action} ahead")
-        holds = change(box, step)
         wait_for(
             lambda: not daemon.fault_file.exists()
             or len(drafts.sizes()) > 1 and not is_writing_ahead(daemon),

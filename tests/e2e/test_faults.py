@@ -25,9 +25,6 @@ from harness import ApiError, Box, wait_for
 
 ACTIONS = ["eio", "enospc", "kill"]
 
-# Writing ahead would move an operation's steps about. It has a sweep of its own.
-SWEPT = {"snapshot_limit": 100, "write_ahead_mb": 0}
-
 
 class Sweep:
     """Each operation is a method that gets ready for one try, makes it, and checks the outcome."""
@@ -161,7 +158,7 @@ class Sweep:
 
 @pytest.mark.parametrize("operation", ["snapshot", "restore", "stop", "start", "fork"])
 def test_a_fault_at_any_step_loses_and_leaks_nothing(start_daemon, operation):
-    daemon = start_daemon(**SWEPT)
+    daemon = start_daemon(snapshot_limit=100)
     packs = daemon.packs()
     sweep = Sweep(daemon)
     for action in ACTIONS:
@@ -171,7 +168,7 @@ def test_a_fault_at_any_step_loses_and_leaks_nothing(start_daemon, operation):
 
 
 def test_a_fault_at_any_step_of_deleting_or_collecting_loses_and_leaks_nothing(start_daemon):
-    daemon = start_daemon(**SWEPT)
+    daemon = start_daemon(snapshot_limit=100)
     packs = daemon.packs()
     sweep = Sweep(daemon)
     for action in ACTIONS:

@@ -57,14 +57,19 @@ static bool send_pages(const Request *request)
     return true;
 }
 
+/* Where the pack beneath cannot be read, memset alone would end QEMU. */
+static bool clear(char *address, size_t size)
+{
+    return madvise(address, size, MADV_POPULATE_WRITE) == 0 && memset(address, 0, size);
+}
+
 static bool place_one(const RamPlacement *placement, int pack)
 {
     char *address = ram.tracker.ram + placement->page * RAM_PAGE_BYTES;
     size_t size = placement->count * RAM_PAGE_BYTES;
     uint64_t offset = placement->slot * RAM_PAGE_BYTES;
     if (!placement->mapped)
-        return pack < 0 ? memset(address, 0, size) != NULL
-                        : io_read_at(pack, address, size, offset);
+        return pack < 0 ? clear(address, size) : io_read_at(pack, address, size, offset);
 
     bitmap_fill(ram.edges, placement->page, placement->count, false);
     bitmap_fill(ram.edges, placement->page, 1, true);
