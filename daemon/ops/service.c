@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #define LOCK_WAIT (3 * G_TIME_SPAN_SECOND)
 #define CLOSED UINT64_MAX /* as a count of commits */
@@ -17,6 +18,11 @@ static bool lock_state_directory(const char *directory, GError **error)
 {
     if (g_mkdir_with_parents(directory, 0700) < 0)
         return fail_errno(error, "cannot create %s", directory);
+
+    /* A test for a file's existence, ours or SQLite's, ignores a service user's capabilities. */
+    if (access(directory, R_OK | W_OK | X_OK) < 0)
+        return fail_errno(error, "state-dir %s is closed to the daemon's user", directory);
+
     int fd = file_open(directory, O_RDONLY | O_DIRECTORY, error);
     gint64 deadline = g_get_monotonic_time() + LOCK_WAIT;
     while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0) {

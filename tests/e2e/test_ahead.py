@@ -1,5 +1,6 @@
 """Changes are stored while a guest is idle. The daemon audits all of RAM at each capture."""
 
+import contextlib
 import itertools
 from pathlib import Path
 
@@ -47,14 +48,28 @@ class Drafts:
     def __init__(self, daemon):
         self.daemon = daemon
         self.newest = max(daemon.packs())
+        self.earlier_layers = self.linked_layers()
+
+    def linked_layers(self):
+        linked = set()
+        for path in self.daemon.state.glob("layers/*.pages"):
+            with contextlib.suppress(FileNotFoundError):
+                if path.stat().st_nlink == 2:
+                    linked.add(path)
+        return linked
+
+    def have_layers(self, count):
+        """Whether that many rounds have taken over a disk layer, and ended."""
+        linked = self.linked_layers() - self.earlier_layers
+        return len(linked) >= count and not is_writing_ahead(self.daemon)
 
     def sizes(self):
         names = sorted(name for name in self.daemon.packs() if name > self.newest)
         return [(self.daemon.state / "store/packs" / name).stat().st_size for name in names]
 
     def await_layers(self, count):
-        """Each round links the disk's layer in, behind the one pack for RAM."""
-        wait_for(lambda: len(self.sizes()) > count and not is_writing_ahead(self.daemon), "a round")
+        """Gives the packs' sizes: that of RAM, and then the layers'."""
+        wait_for(lambda: self.have_layers(count), "a round")
         return self.sizes()
 
 
@@ -150,11 +165,7 @@ def test_a_fault_at_any_step_of_a_round_loses_and_leaks_nothing(start_daemon, ac
         drafts = Drafts(daemon)
         holds = work(box, step)
         daemon.arm_fault(step, f"{action} ahead")
-        wait_for(
-            lambda: not daemon.fault_file.exists()
-            or len(drafts.sizes()) > 1 and not is_writing_ahead(daemon),
-            "the fault, or the end of a round",
-        )
+        wait_for(lambda: not daemon.fault_file.exists() or drafts.have_layers(1), "a round")
         met_fault = daemon.disarm_fault()
         if met_fault and action == "kill":
             assert daemon.process.wait(timeout=60) == -9

@@ -141,8 +141,17 @@ def test_descriptors_lead_only_to_packs_and_to_its_own_layers(shared_daemon, vms
     ("+dac_override,+chown,+kill,+setgid,+setuid", None, "set libvirt-uri"),
 ])
 def test_a_service_user_that_could_not_isolate_sandboxes_is_refused(capabilities, uri, complaint):
-    daemon = Daemon(libvirt_uri=uri)
+    assert complaint in refusal_as_service(Daemon(libvirt_uri=uri, user="nobody"), capabilities)
+
+
+def test_a_service_user_is_refused_a_state_that_only_a_capability_opens():
+    """It would take every file there for missing."""
+    assert "closed to the daemon's user" in refusal_as_service(Daemon(), "+dac_override")
+
+
+def refusal_as_service(daemon, capabilities):
     user = ["--reuid=nobody", f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
     ended = subprocess.run(["setpriv", *user, *daemon.command()], capture_output=True, timeout=120)
     daemon.close()
-    assert ended.returncode != 0 and complaint in ended.stderr.decode()
+    assert ended.returncode != 0
+    return ended.stderr.decode()
