@@ -35,6 +35,7 @@ shared_module(
   'daemon/helpers/confine.c',
   'daemon/helpers/ram/crew.c',
   'daemon/helpers/ram/helper.c',
+  'daemon/helpers/ram/lend.c',
   'daemon/helpers/ram/tracker.c',
   'daemon/helpers/serve.c',
   'daemon/util/io.c',

@@ -16,7 +16,7 @@ struct Map {
     PageSource *source;
     PageRef root_ref;
     Node *root;
-    GHashTable *usage;
+    GHashTable *usage; /* PackId -> gssize, on the heap so that a change takes one lookup */
 };
 
 /* The pages under one entry of a node. */
@@ -55,7 +55,9 @@ static void node_free(Node *node, int level)
 Map *map_open(PageSource *source, PageRef root)
 {
     Map *map = g_new(Map, 1);
-    *map = (Map){ .source = source, .root_ref = root, .usage = g_hash_table_new(NULL, NULL) };
+    *map = (Map){ .source = source,
+                  .root_ref = root,
+                  .usage = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
     return map;
 }
 
@@ -125,21 +127,20 @@ bool map_read(Map *map, uint64_t page, uint64_t count, void *pages, GError **err
     return true;
 }
 
-static void add_usage(GHashTable *usage, gpointer pack, gssize change)
+static gssize *usage_of(Map *map, PageRef ref)
 {
-    gssize count = (gssize)g_hash_table_lookup(usage, pack) + change;
-    if (count)
-        g_hash_table_insert(usage, pack, GSIZE_TO_POINTER(count));
-    else
-        g_hash_table_remove(usage, pack);
+    gssize *count = g_hash_table_lookup(map->usage, GUINT_TO_POINTER(ref_pack(ref)));
+    if (!count)
+        g_hash_table_insert(map->usage, GUINT_TO_POINTER(ref_pack(ref)), count = g_new0(gssize, 1));
+    return count;
 }
 
 static void replace_ref(Map *map, PageRef *place, PageRef ref)
 {
     if (*place)
-        add_usage(map->usage, GUINT_TO_POINTER(ref_pack(*place)), -1);
+        --*usage_of(map, *place);
     if (ref)
-        add_usage(map->usage, GUINT_TO_POINTER(ref_pack(ref)), 1);
+        ++*usage_of(map, ref);
     *place = ref;
 }
 
@@ -213,8 +214,13 @@ void map_count_usage(const Map *map, GHashTable *usage)
 {
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, map->usage);
-    for (gpointer pack, change; g_hash_table_iter_next(&iter, &pack, &change);)
-        add_usage(usage, pack, (gssize)change);
+    for (gpointer pack, change; g_hash_table_iter_next(&iter, &pack, &change);) {
+        gssize count = (gssize)g_hash_table_lookup(usage, pack) + *(gssize *)change;
+        if (count)
+            g_hash_table_insert(usage, pack, GSIZE_TO_POINTER(count));
+        else
+            g_hash_table_remove(usage, pack);
+    }
 }
 
 static bool diff(PageSource *source, PageRef a, PageRef b, int level, uint64_t first,

@@ -80,12 +80,22 @@ bool ram_read(Vm *vm, const uint64_t *bitmap, RamConsumer consume, void *context
     if (!link_call(vm->ram, &call, NULL, 0, error))
         return false;
 
-    char batch[BATCH_PAGES * PAGE_BYTES];
+    /* A batch spans runs, so that scattered pages do not take a system call each. */
+    char batch[BATCH_PAGES][PAGE_BYTES];
+    uint64_t unread = bitmap_count(bitmap, pages);
+    uint64_t held = 0;
+    uint64_t used = 0;
     FOR_EACH_RUN (first, end, bitmap, pages, true)
-        for (uint64_t page = first; page < end; page += BATCH_PAGES) {
-            uint64_t count = MIN(end - page, BATCH_PAGES);
-            if (!link_read(vm->ram, batch, count * PAGE_BYTES, error) ||
-                !consume(context, page, count, batch, error)) {
+        for (uint64_t page = first, count; page < end; page += count, used += count) {
+            if (used == held) {
+                used = 0;
+                held = MIN(unread, BATCH_PAGES);
+                unread -= held;
+                if (!link_read(vm->ram, batch, held * PAGE_BYTES, error))
+                    return false;
+            }
+            count = MIN(end - page, held - used);
+            if (!consume(context, page, count, batch[used], error)) {
                 link_abandon(vm->ram);
                 return false;
             }

@@ -2,6 +2,7 @@
  * It holds no policy, and trusts the daemon. */
 #include "daemon/helpers/confine.h"
 #include "daemon/helpers/ram/crew.h"
+#include "daemon/helpers/ram/lend.h"
 #include "daemon/helpers/ram/protocol.h"
 #include "daemon/helpers/ram/tracker.h"
 #include "daemon/helpers/serve.h"
@@ -47,14 +48,8 @@ static bool scan(bool rearm)
 
 static bool send_pages(const Request *request)
 {
-    const uint64_t *wanted = request->body;
-    if (!serve_reply(request, true, NULL, 0))
-        return false;
-    FOR_EACH_RUN (first, end, wanted, ram.tracker.pages, true)
-        if (!io_send(request->socket, ram.tracker.ram + first * RAM_PAGE_BYTES,
-                     (end - first) * RAM_PAGE_BYTES, NULL, 0))
-            return false;
-    return true;
+    return serve_reply(request, true, NULL, 0) &&
+           lend_pages(request->socket, ram.tracker.ram, request->body, ram.tracker.pages);
 }
 
 /* Where the pack beneath cannot be read, memset alone would end QEMU. */

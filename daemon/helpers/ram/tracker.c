@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -40,7 +41,7 @@ typedef struct {
 #define ENTRY_FILE (UINT64_C(1) << 61)
 
 /* Stepping over this many pages costs about as much as one more system call. */
-#define CHEAP_GAP_BYTES (64 * RAM_PAGE_BYTES)
+#define CHEAP_GAP_PAGES 64
 #define BATCH 2048
 
 /* What one thread scans at a time. Sections share no word of a bitmap. */
@@ -49,7 +50,6 @@ typedef struct {
 
 typedef struct {
     const Tracker *tracker;
-    bool rearm;
     uint64_t *bitmap;
 } Scan;
 
@@ -76,62 +76,55 @@ bool tracker_watch(const Tracker *tracker)
            (tracker->userfault < 0 || ioctl(tracker->userfault, UFFDIO_REGISTER, &range) == 0);
 }
 
-/* Scans from `request->start` until `regions` is full, and moves the start on. */
-static int scan_batch(const Tracker *tracker, ScanRequest *request, Region *regions)
+/* Sets the bits of the pages from `start` up to `end` that match `request`. */
+static bool scan_matches(const Scan *scan, ScanRequest request, uint64_t start, uint64_t end)
 {
-    request->size = sizeof *request;
-    request->flags |= SCAN_REQUIRE_ASYNC;
-    request->regions = (uintptr_t)regions;
-    request->n_regions = BATCH;
-    request->reported = IS_WRITTEN;
-    int count = ioctl(tracker->pagemap, IOCTL_PAGEMAP_SCAN, request);
-    request->start = count == BATCH ? request->walk_end : request->end;
-    return count;
-}
+    Region regions[BATCH];
+    uintptr_t ram = (uintptr_t)scan->tracker->ram;
+    request.size = sizeof request;
+    request.flags |= SCAN_REQUIRE_ASYNC;
+    request.start = ram + start * RAM_PAGE_BYTES;
+    request.end = ram + end * RAM_PAGE_BYTES;
+    request.regions = (uintptr_t)regions;
+    request.n_regions = BATCH;
+    request.reported = IS_WRITTEN;
 
-static bool scan_private(const Scan *scan, uint64_t start, uint64_t end)
-{
-    const Tracker *tracker = scan->tracker;
-    ScanRequest request = { .flags = scan->rearm ? SCAN_PROTECT_MATCHES : 0,
-                            .start = start,
-                            .end = end,
-                            .inverted = IS_FILE | IS_ZERO_PAGE,
-                            .all_of = IS_WRITTEN | IS_FILE | IS_ZERO_PAGE,
-                            .any_of = IS_PRESENT | IS_SWAPPED };
-    while (request.start < end) {
-        Region regions[BATCH];
-        int count = scan_batch(tracker, &request, regions);
+    while (request.start < request.end) {
+        int count = ioctl(scan->tracker->pagemap, IOCTL_PAGEMAP_SCAN, &request);
         if (count < 0)
             return false;
         for (int i = 0; i < count; i++)
-            bitmap_fill(scan->bitmap, (regions[i].start - (uintptr_t)tracker->ram) / RAM_PAGE_BYTES,
+            bitmap_fill(scan->bitmap, (regions[i].start - ram) / RAM_PAGE_BYTES,
                         (regions[i].end - regions[i].start) / RAM_PAGE_BYTES, true);
+        request.start = count == BATCH ? request.walk_end : request.end;
     }
     return true;
 }
 
-/* Asking only "unprotected?" takes a fast path in the kernel that never looks at the pages
- * themselves, so the full question is put only where that one says yes. */
-static bool scan_exact(const Scan *scan, uint64_t start, uint64_t end)
+/* This question takes a fast path in the kernel, which never looks at the pages themselves. */
+static bool scan_unprotected(const Scan *scan, uint64_t start, uint64_t end)
 {
-    const Tracker *tracker = scan->tracker;
-    ScanRequest request = { .start = (uintptr_t)tracker->ram + start * RAM_PAGE_BYTES,
-                            .end = (uintptr_t)tracker->ram + end * RAM_PAGE_BYTES,
-                            .all_of = IS_WRITTEN };
-    while (request.start < request.end) {
-        Region regions[BATCH];
-        int count = scan_batch(tracker, &request, regions);
-        if (count < 0)
-            return false;
-        for (int first = 0, last = 0; first < count; first = ++last) {
-            while (last + 1 < count &&
-                   regions[last + 1].start - regions[last].end < CHEAP_GAP_BYTES)
-                last++;
-            if (!scan_private(scan, regions[first].start, regions[last].end))
+    return scan_matches(scan, (ScanRequest){ .all_of = IS_WRITTEN }, start, end);
+}
+
+/* On one thread, since protecting a page interrupts every other that runs. */
+static bool scan_private(const Scan *scan, const uint64_t *unprotected, bool rearm)
+{
+    ScanRequest request = { .flags = rearm ? SCAN_PROTECT_MATCHES : 0,
+                            .inverted = IS_FILE | IS_ZERO_PAGE,
+                            .all_of = IS_WRITTEN | IS_FILE | IS_ZERO_PAGE,
+                            .any_of = IS_PRESENT | IS_SWAPPED };
+    uint64_t start = 0;
+    uint64_t stop = 0;
+    FOR_EACH_RUN (first, end, unprotected, scan->tracker->pages, true) {
+        if (first - stop >= CHEAP_GAP_PAGES) {
+            if (!scan_matches(scan, request, start, stop))
                 return false;
+            start = first;
         }
+        stop = end;
     }
-    return true;
+    return scan_matches(scan, request, start, stop);
 }
 
 static bool scan_pagemap(const Scan *scan, uint64_t start, uint64_t end)
@@ -157,13 +150,25 @@ static bool scan_section(const void *context, size_t number)
     uint64_t start = number * SECTION_PAGES;
     uint64_t pages = scan->tracker->pages;
     uint64_t end = pages - start < SECTION_PAGES ? pages : start + SECTION_PAGES;
-    return (scan->tracker->userfault >= 0 ? scan_exact : scan_pagemap)(scan, start, end);
+    return (scan->tracker->userfault >= 0 ? scan_unprotected : scan_pagemap)(scan, start, end);
+}
+
+static bool scan_sections(const Scan *scan)
+{
+    size_t count = (scan->tracker->pages + SECTION_PAGES - 1) / SECTION_PAGES;
+    return crew_perform(scan_section, scan, count, SECTIONS_PER_THREAD);
 }
 
 bool tracker_scan(const Tracker *tracker, bool rearm, uint64_t *bitmap)
 {
-    return crew_perform(scan_section, &(Scan){ tracker, rearm, bitmap },
-                        (tracker->pages + SECTION_PAGES - 1) / SECTION_PAGES, SECTIONS_PER_THREAD);
+    if (tracker->userfault < 0)
+        return scan_sections(&(Scan){ tracker, bitmap });
+
+    uint64_t *unprotected = calloc(1, bitmap_bytes(tracker->pages));
+    bool scanned = unprotected && scan_sections(&(Scan){ tracker, unprotected }) &&
+                   scan_private(&(Scan){ tracker, bitmap }, unprotected, rearm);
+    free(unprotected);
+    return scanned;
 }
 
 bool tracker_exact_works(void)
