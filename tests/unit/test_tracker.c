@@ -127,6 +127,18 @@ IN_BOTH_MODES(starts_afresh_on_a_new_mapping)
     assert_scan(ram, true);
 }
 
-RUN_TESTS(BOTH_TESTS(lists_written_pages_until_rearmed), BOTH_TESTS(lists_very_many_runs),
-          BOTH_TESTS(leaves_out_file_pages_that_were_only_read),
+IN_BOTH_MODES(rearms_only_near_candidates)
+{
+    uint64_t candidates[WORDS] = { 0 };
+    uint64_t found[WORDS] = { 0 };
+    touch(ram, 5);
+    touch(ram, 1000);
+    bitmap_fill(candidates, 5, 1, true);
+    MUST(tracker_rearm(&ram->tracker, candidates, found));
+    bitmap_fill(ram->written, 5, 1, ram->tracker.userfault < 0);
+    assert_scan(ram, true);
+}
+
+RUN_TESTS(BOTH_TESTS(rearms_only_near_candidates), BOTH_TESTS(lists_written_pages_until_rearmed),
+          BOTH_TESTS(lists_very_many_runs), BOTH_TESTS(leaves_out_file_pages_that_were_only_read),
           BOTH_TESTS(sees_writes_by_the_kernel), BOTH_TESTS(starts_afresh_on_a_new_mapping))

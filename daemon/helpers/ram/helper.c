@@ -25,7 +25,8 @@ static struct {
     Tracker tracker;
     uint64_t base;
     bool placing;
-    uint64_t *written; /* since the base, as far as scans have seen */
+    bool remapped;     /* since the tracker last watched all of RAM */
+    uint64_t *written; /* since the base, as far as scans have seen, or copied over */
     uint64_t *scanned;
     uint64_t *edges; /* pages at which a mapping starts */
 } ram;
@@ -95,18 +96,23 @@ static bool place(const RamPlacement *placements, size_t count, int pack)
         if (!placements[i].mapped)
             posix_fadvise(pack, (off_t)(placements[i].slot * RAM_PAGE_BYTES),
                           (off_t)(placements[i].count * RAM_PAGE_BYTES), POSIX_FADV_WILLNEED);
-    for (size_t i = 0; i < count; i++)
-        if (placements[i].mapped && !place_one(&placements[i], pack))
+    for (size_t i = 0; i < count; i++) {
+        const RamPlacement *placement = &placements[i];
+        bitmap_fill(ram.written, placement->page, placement->count, !placement->mapped);
+        ram.remapped |= placement->mapped;
+        if (placement->mapped && !place_one(placement, pack))
             return false;
+    }
     return crew_perform(copy_one, &(Copies){ placements, pack }, count, COPIES_PER_THREAD);
 }
 
 static bool set_base(uint64_t base)
 {
-    if (ram.placing && (!tracker_watch(&ram.tracker) || !scan(true)))
+    if ((ram.remapped && !tracker_watch(&ram.tracker)) ||
+        (ram.placing && !tracker_rearm(&ram.tracker, ram.written, ram.scanned)))
         return false;
     memset(ram.written, 0, bitmap_bytes(ram.tracker.pages));
-    ram.placing = false;
+    ram.placing = ram.remapped = false;
     ram.base = base;
     return true;
 }

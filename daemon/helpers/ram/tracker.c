@@ -171,6 +171,11 @@ bool tracker_scan(const Tracker *tracker, bool rearm, uint64_t *bitmap)
     return scanned;
 }
 
+bool tracker_rearm(const Tracker *tracker, const uint64_t *candidates, uint64_t *bitmap)
+{
+    return tracker->userfault < 0 || scan_private(&(Scan){ tracker, bitmap }, candidates, true);
+}
+
 bool tracker_exact_works(void)
 {
     char *page =

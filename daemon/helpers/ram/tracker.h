@@ -25,5 +25,9 @@ bool tracker_watch(const Tracker *tracker);
 /* Sets the bits of written pages. With `rearm`, exact tracking leaves them out of the next scan. */
 bool tracker_scan(const Tracker *tracker, bool rearm, uint64_t *bitmap);
 
+/* A scan with `rearm` that looks only at `candidates` and the short gaps between them. With inexact
+ * tracking it does nothing. */
+bool tracker_rearm(const Tracker *tracker, const uint64_t *candidates, uint64_t *bitmap);
+
 /* Tries exact tracking on a page of this process. */
 bool tracker_exact_works(void);
