@@ -32,7 +32,7 @@ def run(bench, report):
     mib = bench.workload.in_use_mib
     idle, busy = [], []
     capture = report.series(f"That snapshot of {mib:,} MiB")
-    with bench.cairn(spares=0) as daemon, ThreadPoolExecutor() as pool:
+    with bench.cairn(spares=0, write_ahead_mb=0) as daemon, ThreadPoolExecutor() as pool:
         box = bench.workload.fill(bench.sandbox(daemon))
         reader = Api(daemon.api.url, daemon.api.key, checked=False)
         first = box.snapshot()
