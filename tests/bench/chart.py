@@ -38,7 +38,7 @@ def draw(names, rows):
 
     def text(x, y, words, anchor="start"):
         place = {"x": f"{x:.0f}", "y": f"{y:.0f}", "text-anchor": anchor}
-        SubElement(svg, "text", place).text = words.strip()
+        SubElement(svg, "text", place).text = words.strip().replace("`", "")
 
     box(0, 0, WIDTH, height, "#fff")
     for decade in range(DECADES + 1):
