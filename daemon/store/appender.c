@@ -1,7 +1,6 @@
 #include "daemon/store/appender.h"
 
 #include "daemon/store/internal.h"
-
 #include "daemon/util/fault.h"
 #include "daemon/util/files.h"
 #include "daemon/util/io.h"

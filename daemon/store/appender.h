@@ -18,4 +18,4 @@ void appender_use_cache(Appender *appender);
 void appender_begin_sync(Appender *appender);
 
 /* Waits until all that was added before the last appender_begin_sync is durable. */
-bool appender_drain(Appender *appender, GError **error);
+G_GNUC_WARN_UNUSED_RESULT bool appender_drain(Appender *appender, GError **error);

@@ -93,16 +93,6 @@ bool pack_writer_seal(PackWriter *writer, GError **error)
         if (!appender_add(writer->appender, trailer + i * PAGE_BYTES, error))
             return false;
     g_array_set_size(writer->checksums, (guint)slots);
-    pack_writer_begin_sync(writer);
-    return true;
-}
-
-void pack_writer_begin_sync(PackWriter *writer)
-{
     appender_begin_sync(writer->appender);
-}
-
-bool pack_writer_await_sync(PackWriter *writer, GError **error)
-{
-    return appender_drain(writer->appender, error);
+    return true;
 }

@@ -11,7 +11,6 @@ typedef struct {
     int fd;
     Appender *appender;
     GArray *checksums;
-
 } PackWriter;
 
 PackWriter *pack_writer_new(Store *store, GError **error);
@@ -27,11 +26,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PackWriter, pack_writer_free)
 /* Gives 0 on failure. */
 PageRef pack_writer_add(PackWriter *writer, const void *page, Checksum checksum, GError **error);
 
-/* Ends the file, which then never changes again, and begins to sync it. */
+/* Ends the file, which then never changes again. It is durable once its appender is drained. */
 bool pack_writer_seal(PackWriter *writer, GError **error);
-
-/* Begins to sync the pages so far, which shortens a later wait. */
-void pack_writer_begin_sync(PackWriter *writer);
-
-/* On success, what either of those began survives power loss. */
-G_GNUC_WARN_UNUSED_RESULT bool pack_writer_await_sync(PackWriter *writer, GError **error);

@@ -358,13 +358,13 @@ static uint64_t count_added_bytes(CheckpointWriter *writer)
 
 void writer_begin_sync(CheckpointWriter *writer)
 {
-    pack_writer_begin_sync(main_pack(writer));
+    appender_begin_sync(main_pack(writer)->appender);
 }
 
 bool writer_await_sync(CheckpointWriter *writer, GError **error)
 {
     for (guint i = 0; i < writer->packs->len; i++)
-        if (!pack_writer_await_sync(writer->packs->pdata[i], error))
+        if (!appender_drain(((PackWriter *)writer->packs->pdata[i])->appender, error))
             return false;
     return is_wanted(writer, error);
 }

@@ -101,8 +101,7 @@ static bool place_everything(Vm *vm, const Checkpoint *target, GError **error)
     if (!list_extents(vm, target, all, extents, error))
         return false;
 
-    /* The kernel reads the slot beneath a patch, which is not the target's and may be unreadable.
-     */
+    /* The kernel reads the slot beneath a patch, which is another's and may be unreadable. */
     spans_join(extents, spans, patches);
     return (place_over_zeros(vm, spans, NULL) && fault_point("rewind.joined", NULL) &&
             place_extents(vm, patches, UINT64_MAX, NULL)) ||
