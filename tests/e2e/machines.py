@@ -18,9 +18,10 @@ def fill(box, mib=4):
     return box.sh(f"load fill {RAM} {mib} 0; load fill {DISK} {mib} 0; sync; {CHECK}")
 
 
-def change(box, seed, mib=2):
+def change(box, seed, mib=2, first=""):
     """The default is enough for a snapshot to take the disk's layer over rather than copy it."""
-    return box.sh(f"load scatter {RAM} {mib} {seed}; load change {DISK} {mib} {seed}; {CHECK}")
+    writes = f"load scatter {RAM} {mib} {seed}; load change {DISK} {mib} {seed}"
+    return box.sh(f"{first}\n{writes}; {CHECK}")
 
 
 def contents(box):

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 from e2e.machines import (
-    CHECK,
     DISK,
-    RAM,
     assert_store_empties,
     await_status,
+    change,
     contents,
     fill,
     leave_free,
@@ -27,11 +26,9 @@ def exact_tracking(shared_daemon):
 
 
 def work(box, seed, mib=2):
-    """Changes RAM and disk as `change` does. The loop keeps a slow sync from passing for a lull."""
-    return box.sh(
-        "nice -n 19 sh -c 'while :; do :; done' & trap 'kill $!' EXIT;"
-        f"load scatter {RAM} {mib} {seed}; load change {DISK} {mib} {seed}; {CHECK}"
-    )
+    """The loop keeps a slow sync from passing for a lull."""
+    spin = "nice -n 19 sh -c 'while :; do :; done' & trap 'kill $!' EXIT"
+    return change(box, seed, mib, first=spin)
 
 
 def is_writing_ahead(daemon):
